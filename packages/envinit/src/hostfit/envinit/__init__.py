@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from .envfiles import docker_file, systemd_file
 from .launch import launch, own_environ
 from .libraries import preloading
@@ -14,17 +16,13 @@ from .threads import thread_plan
 from .toolkits import toolkit_plan
 from .transition import Step, Transition, apply, undo
 
+# Profiles need much of the standard library, which a plain env.run does without.
+_LAZY = {"profiles": ("Profile", "Profiles")}
+
 if TYPE_CHECKING:
     from .profiles import Profile, Profiles
 else:
-
-    def __getattr__(name):
-        """Profiles need much of the standard library, which a plain env.run does without."""
-        if name not in ("Profile", "Profiles"):
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import profiles
-
-        return getattr(profiles, name)
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
 
 
 __all__ = [

@@ -1,7 +1,8 @@
 """Typed settings that read like gflags, and that catch the mistakes which gflags ignores."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+import lazy_loader
 
 from .declarations import FACTS, Catalog, Declaration
 from .errors import SettingsError, nearest, suggestion
@@ -30,12 +31,7 @@ if TYPE_CHECKING:
     from .textfiles import is_untouched, read_text, sealed, write_text
     from .yamltext import parse_yaml, read_yaml
 else:
-
-    def __getattr__(name):
-        for module, names in _LAZY.items():
-            if name in names:
-                return getattr(import_module(f".{module}", __name__), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
 
 
 __all__ = [

@@ -1,5 +1,7 @@
 """What this machine really offers to this process. Importing the package probes nothing."""
 
+import lazy_loader
+
 from .budgets import Budgets, BudgetSettings
 from .cpusets import format_list as format_cpus
 from .errors import HwinfoError, UnknownName
@@ -9,13 +11,10 @@ from .vectors import VectorUnit
 
 # These need much of the standard library, so they are imported on first use.
 _LAZY = {
-    "Accelerator": "accelerators",
-    "Capture": "recording",
-    "capture": "recording",
-    "summarise": "summary",
-    "Toolkit": "toolkits",
-    "ToolkitSpec": "toolkits",
-    "find_toolkit": "toolkits",
+    "accelerators": ("Accelerator",),
+    "recording": ("Capture", "capture"),
+    "summary": ("summarise",),
+    "toolkits": ("Toolkit", "ToolkitSpec", "find_toolkit"),
 }
 
 TYPE_CHECKING = False
@@ -25,13 +24,7 @@ if TYPE_CHECKING:
     from .summary import summarise
     from .toolkits import Toolkit, ToolkitSpec, find_toolkit
 else:
-
-    def __getattr__(name):
-        from importlib import import_module
-
-        if name not in _LAZY:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
 
 
 __all__ = [

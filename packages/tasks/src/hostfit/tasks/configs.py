@@ -37,7 +37,7 @@ def available(kind: str) -> dict[str, Path]:
     return {p.stem: p for p in sorted(files, key=lambda p: p.stem) if p.suffix.lower() in suffixes}
 
 
-def find(kind: str, name: str) -> Path:
+def data_file(kind: str, name: str) -> Path:
     """Return the file that has this name among those of a kind, or that is at this path."""
     known = available(kind)
     if name in known:
@@ -51,7 +51,7 @@ def find(kind: str, name: str) -> Path:
 
 
 def _load(record: type[R], kind: str, name: str) -> R:
-    path = find(kind, name)
+    path = data_file(kind, name)
     return flags.load_record(record, path, name=path.stem)
 
 
@@ -94,8 +94,10 @@ def build_knowledge() -> Knowledge:
 
 
 def catalog(name: str) -> flags.Catalog:
-    return settings.catalog() if name == "hostfit" else flags.load_catalog(find("catalogs", name))
+    return (
+        settings.catalog() if name == "hostfit" else flags.load_catalog(data_file("catalogs", name))
+    )
 
 
 def named_sets(names: Iterable[str]) -> list[flags.NamedSet]:
-    return [flags.load_set(find("flagsets", name)) for name in names]
+    return [flags.load_set(data_file("flagsets", name)) for name in names]

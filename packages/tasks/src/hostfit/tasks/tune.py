@@ -122,7 +122,7 @@ def library(options: LibraryOptions) -> None:
 
     from . import configs, output, tune_view
 
-    target = load_target(configs.find("targets", options.target))
+    target = load_target(configs.data_file("targets", options.target))
     pipeline = _pipeline(target, options)
     if options.plan:
         report = pipeline.plan(redo=options.redo)
@@ -154,7 +154,7 @@ def shapes(options: ShapesOptions) -> None:
 
     from . import configs, output, tune_view
 
-    workload = read_workload(configs.find("workloads", options.file))
+    workload = read_workload(configs.data_file("workloads", options.file))
     if options.out:
         output.deliver(as_csv(workload), options.out)
     if options.json:
@@ -216,7 +216,7 @@ def _pipeline(target: "Target", options: LibraryOptions) -> "Pipeline":
     assert isinstance(target, EngineTarget)
     is_searching = not options.logic and not options.arch
     if options.shapes or is_searching:
-        values["shapes"] = configs.find("workloads", options.shapes or target.workload)
+        values["shapes"] = configs.data_file("workloads", options.shapes or target.workload)
     if not is_searching and "budget" not in options.given:
         values.pop("budget", None)
     if options.shard and not options.work:  # shards may run at once, on one file system

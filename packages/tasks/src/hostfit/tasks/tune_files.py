@@ -90,7 +90,7 @@ def efficiency(options: EfficiencyOptions) -> None:
     def hardware_of(schedule: str) -> Any:
         if not options.target and schedule not in configs.available("targets"):
             raise WrongCall(f"no target is named {schedule!r}. Name one with --target.")
-        target = load_target(configs.find("targets", options.target or schedule))
+        target = load_target(configs.data_file("targets", options.target or schedule))
         if not isinstance(target, tensile.TensileTarget) or schedule not in target.schedules:
             raise WrongCall(f"the target {target.name} is not for files of {schedule!r}")
         return target.hardware

@@ -2,21 +2,22 @@
 
 from typing import TYPE_CHECKING
 
+import lazy_loader
+
 from .errors import TunerError, UsageError
-from .lazy import on_first_use
 from .policy import Policy
+
+# Merging two files is quicker without the pipeline.
+_LAZY = {
+    "pipeline": ("Observer", "Pipeline", "Report", "StageResult", "Status"),
+    "targets": ("Target", "load_target"),
+}
 
 if TYPE_CHECKING:
     from .pipeline import Observer, Pipeline, Report, StageResult, Status
     from .targets import Target, load_target
 else:
-    __getattr__ = on_first_use(
-        __name__,
-        {
-            "pipeline": ("Observer", "Pipeline", "Report", "StageResult", "Status"),
-            "targets": ("Target", "load_target"),
-        },
-    )
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
 
 __all__ = [
     "Observer",

@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from ..lazy import on_first_use
+import lazy_loader
+
 from .efficiency import Clocked, Rate, Unit, Units
 from .operations import check_files, convert_files, diff_files, massage_files, merge_files
+
+_LAZY = {"options": ("TensileOptions", "TensileTarget"), "stages": ("TensilePipeline",)}
 
 if TYPE_CHECKING:
     from .options import TensileOptions, TensileTarget
     from .stages import TensilePipeline
 else:
-    __getattr__ = on_first_use(
-        __name__, {"options": ("TensileOptions", "TensileTarget"), "stages": ("TensilePipeline",)}
-    )
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
 
 __all__ = [
     "Clocked",
