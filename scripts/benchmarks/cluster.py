@@ -23,6 +23,7 @@ from replay import Recorded
 from hostfit.hwinfo import probe
 from hostfit.tasks import data_file
 from hostfit.tuner import load_target
+from hostfit.tuner.engine.labs import Candidates
 from hostfit.tuner.host import HostOptions, HostPipeline
 from hostfit.tuner.racing import Standing
 from hostfit.tuner.trials import Trial, Verdict
@@ -47,8 +48,8 @@ class Replay:
     def open_lab(self, *_):
         return contextlib.nullcontext(self)
 
-    def space(self, size, hints):
-        return self, [kernel for _, kernel in hints]
+    def candidates(self, size, winners):
+        return Candidates(self, [kernel for _, kernel in winners])
 
     def starts(self):
         return map(Kernel, range(len(self._times)))
@@ -97,7 +98,7 @@ def replay(options):
     dice = random.Random(0)
 
     class Replayed(HostPipeline):
-        _equip = Replay(dice.sample(Recorded(options.space).times, options.trials))
+        _equip = _toolchain = Replay(dice.sample(Recorded(options.space).times, options.trials))
 
     with tempfile.NamedTemporaryFile("w") as shapes, workers(2) as address:
         rows = (divmod(at, 500) for at in dice.sample(range(250_000), options.sizes))

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import shlex
 import shutil
 import subprocess
@@ -102,7 +103,7 @@ def test_generated_kernels_index_rightly(lab, size):
 
 def test_an_algorithm_that_is_wrong_refused_or_faults_the_device_gets_its_verdict(lab):
     size = Size(9, 40, 50, T, T, Number.F16)
-    listed = [each for each in lab.space(size, [])[0].listed() if each.form is Form.LT]
+    listed = [each for each in lab.candidates(size, []).space.listed() if each.form is Form.LT]
     trials = {(each.tile, each.splits): lab.trial(size, each, math.inf) for each in listed}
     assert {key: trial.verdict for key, trial in trials.items()} == {
         (1, 1): Verdict.OK,
@@ -137,7 +138,7 @@ def test_the_pipeline_ties_its_logic_to_the_gpu_and_the_versions(spec, tmp_path,
 
     monkeypatch.setattr("hostfit.buildcfg.Build._run", lambda *_: None)
     monkeypatch.setattr("hostfit.buildcfg.Build.install", install)
-    (tmp_path / "sizes.csv").write_text("m,n,k,ta,type\n9,1,64,T,f16\n9,9,9,N,f64\n")
+    (tmp_path / "sizes.csv").write_text("m,n,k,ta,type\n9,1,64,T,f16\n9,9,9,N,f64\n77,1,8,N,f16\n")
     target = CudaTarget("cuda", "cuda", "", CudaTarget.ALL_STAGES, Policy.FORCED, "")
 
     def run(**more):
@@ -145,16 +146,17 @@ def test_the_pipeline_ties_its_logic_to_the_gpu_and_the_versions(spec, tmp_path,
         return CudaPipeline(target, probe(), tmp_path / "work", options, spec).run().results
 
     results = run()
-    assert [(row["size"], row["kernel"] == "cuBLAS") for row in results["sizes"]] == [
-        ("9x1x64 TN f16", False)
-    ]
+    assert [row["size"] for row in results["sizes"]] == ["9x1x64 TN f16", "77x1x8 NN f16"]
+    assert results["sizes"][0]["kernel"] != "cuBLAS"
+    log = (tmp_path / "work/logs/search.log").read_text()
+    assert re.findall("(.*): cuBLASLt's .* not tried.*faulted", log) == ["77x1x8 NN f16"]
     facts = read_logic(results["logic"]).machine
     assert [facts[n] for n in ("gpu", "architecture", "cublas")] == [
         'Stand-in "GPU"',
         "sm_90",
         "13.1.2",
     ]
-    assert "form: cublas" in (tmp_path / "work/logs/search.log").read_text().split("\n")[1]
+    assert "form: cublas" in log.split("\n")[1]
     assert "cuBLAS 13.1.2" in report_page(tmp_path / "work")
     with pytest.raises(Exception, match="math is fp32 there and tf32 here"):
         run(tf32=True)

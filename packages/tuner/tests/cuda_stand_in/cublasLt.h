@@ -54,9 +54,11 @@ inline cublasStatus_t cublasLtMatmulAlgoCheck(void *, Product *, Layout *, Layou
     return algo->data[1] == 4 || algo->data[2] > 2 ? CUBLAS_STATUS_NOT_SUPPORTED : OK;
 }
 
-inline cublasStatus_t cublasLtMatmulAlgoGetHeuristic(void *, Product *, Layout *, Layout *, Layout *, Layout *, int *, int,
+inline cublasStatus_t cublasLtMatmulAlgoGetHeuristic(void *, Product *, Layout *a, Layout *, Layout *, Layout *, int *, int,
                                                      cublasLtMatmulHeuristicResult_t *results, int *count)
 {
+    if (a->rows == 77) // the size at which listing fails
+        return FAULT;
     return *results = {{{21, 1, 1, 0, 0, 0, 0, ~0ull}}, 0, OK}, *count = 1, OK;
 }
 

@@ -105,9 +105,9 @@ def _backend(machine: Machine, backend: buildcfg.Backend) -> str:
 
 
 def _host(machine: Machine) -> str:
-    from hostfit.tuner.host.toolchain import equip, usual_threads
+    from hostfit.tuner.host.toolchain import equip
 
-    toolchain = equip(machine, usual_threads(machine), 0, None)
+    toolchain = equip(machine)
     without = "; the compiler has no OpenMP" * (toolchain.threads < machine.usable_cores)
     return f"{toolchain.core.unit.name} kernels; threads: {toolchain.threads}{without}"
 

@@ -211,7 +211,7 @@ def _pipeline(target: "Target", options: LibraryOptions) -> "Pipeline":
         assert isinstance(target, tensile.TensileTarget)
         asked, rocm = tensile.TensileOptions(**values), configs.toolkit("rocm")
         return tensile.TensilePipeline(target, machine, work, asked, rocm, **span)
-    from hostfit.tuner.engine.stages import EngineOptions, EngineTarget
+    from hostfit.tuner.engine.options import EngineOptions, EngineTarget
 
     assert isinstance(target, EngineTarget)
     is_searching = not options.logic and not options.arch

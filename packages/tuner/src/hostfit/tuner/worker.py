@@ -1,10 +1,11 @@
 """Runs an object's methods in another process, so that a kernel's crash or hang stays there."""
 
 import multiprocessing
+import pkgutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,13 @@ class WorkerFault(TunerError):
 
 
 class Worker:
-    """A process that holds `make()`. It starts on first use, and again after a fault."""
+    """A process that holds one object. It starts on first use, and again after a fault."""
 
     def __init__(
-        self, make: Callable[[], object], environ: Mapping[str, str], folder: Path
+        self, kind: str, arguments: Sequence[object], environ: Mapping[str, str], folder: Path
     ) -> None:
-        self._make, self._environ, self._folder = make, environ, folder
+        """`kind` is the object's class as `module:name`, which only the other process imports."""
+        self._held, self._environ, self._folder = (kind, arguments), environ, folder
         self._running: tuple[subprocess.Popen[bytes], Connection[Any, Any]] | None = None
 
     def __enter__(self) -> "Worker":
@@ -56,7 +58,7 @@ class Worker:
             )
         self._running = process, ours
         try:
-            self._ask(self._make, _START_SECONDS)
+            self._ask(self._held, _START_SECONDS)
         except WorkerFault as fault:
             raise TunerError(f"the measuring process did not start: {fault.detail}") from fault
 
@@ -88,7 +90,8 @@ def serve(descriptor: int) -> None:
     """The other process. It ends when its caller closes the connection, or dies."""
     connection: Connection[Any, Any] = Connection(descriptor)
     try:
-        held = connection.recv()()
+        kind, arguments = connection.recv()
+        held = pkgutil.resolve_name(kind)(*arguments)
         connection.send(None)
         while True:
             method, arguments = connection.recv()

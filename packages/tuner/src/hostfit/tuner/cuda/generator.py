@@ -45,7 +45,9 @@ extern "C" cudaError_t {name_of(k, number)}(const Problem &x, const Choice &choi
 
 def write_library(folder: Path, winners: Mapping[Size, Kernel], tuned: Mapping[str, str]) -> None:
     """Write a CMake project. `tuned` is the logic file's `machine`."""
-    shutil.copytree(NATIVE, folder, ignore=shutil.ignore_patterns("bench.*"), dirs_exist_ok=True)
+    for path in NATIVE.iterdir():
+        if path.stem != "bench":
+            shutil.copyfile(path, folder / path.name)  # without its mode, which may be read-only
     used = {(k.function, size.type) for size, k in winners.items() if k.is_generated}
     functions = sorted(used, key=lambda each: name_of(*each))
     for count, start in enumerate(range(0, len(functions), _FUNCTIONS_PER_FILE), 1):

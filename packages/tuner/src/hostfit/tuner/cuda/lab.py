@@ -1,11 +1,11 @@
 """Compiles what a measurement on the GPU needs, and has a worker process make it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hostfit.buildcfg import BuildError, run_command
+from hostfit.buildcfg import run_command
 
+from ..engine.labs import Candidates
 from ..engine.measuring import WorkerLab, patience
 from ..worker import Worker, WorkerFault
 from ..workloads import Number, Size
@@ -19,30 +19,28 @@ def file_of(family: Family) -> str:
     return f"{family[0].value}_{family[1].value}_{family[2]}"
 
 
-class Lab(WorkerLab[Kernel]):
+class Lab(WorkerLab[Kernel, Family]):
     kind, fallback = Kernel, DEFAULT
 
     def __init__(
         self, command: Callable[..., list[str]], blas: str, folder: Path, worker: Worker, jobs: int
     ) -> None:
-        super().__init__(worker)
-        self._command, self._blas, self._folder, self._jobs = command, blas, folder, jobs
-        self._faults: dict[Family, str | None] = {}
+        super().__init__(worker, jobs)
+        self._command, self._blas, self._folder = command, blas, folder
         self._compile("bench", generator.NATIVE / "bench.cu", with_blas=True)
 
     def warm_up(self, sizes: Iterable[Size]) -> None:
-        self._compile_families(each for size in sizes for each in kernels.families(size))
+        self._compile_once(each for size in sizes for each in kernels.families(size))
         super().warm_up(())
 
-    def space(
-        self, size: Size, hints: Sequence[tuple[Size, Kernel]]
-    ) -> tuple[KernelSpace, list[Kernel]]:
+    def candidates(self, size: Size, winners: Sequence[tuple[Size, Kernel]]) -> Candidates[Kernel]:
+        suggested, variants, gap = [], [], ""
         try:
             suggested, variants = self._worker.call("algorithms", size, timeout=patience(size))
-        except WorkerFault:  # if it is the GPU that fails, the first trial tells
-            suggested = variants = []
+        except WorkerFault as fault:  # if it is the GPU that fails, the first trial tells
+            gap = f"cuBLASLt's algorithms are not tried, as listing them failed: {fault.detail}"
         space = KernelSpace(size, suggested, variants)
-        return space, [kernel for _, kernel in hints if kernel in space]
+        return Candidates(space, [kernel for _, kernel in winners if kernel in space], gap)
 
     def baseline(self) -> str:
         return self._blas
@@ -51,27 +49,15 @@ class Lab(WorkerLab[Kernel]):
         """It depends on tensor cores and on the clock that power allows, so none is given."""
 
     def _prepare(self, size: Size, kernels: Sequence[Kernel]) -> str | None:
-        return self._compile_families(
-            (k.form, size.type, k.cols) for k in kernels if k.is_generated
-        )
+        return self._compile_once((k.form, size.type, k.cols) for k in kernels if k.is_generated)
 
-    def _compile_families(self, families: Iterable[Family]) -> str | None:
-        wanted = dict.fromkeys(families)
-        new = [each for each in wanted if each not in self._faults]
-        with ThreadPoolExecutor(self._jobs) as pool:
-            self._faults.update(zip(new, pool.map(self._compile_family, new), strict=True))
-        return next(filter(None, map(self._faults.get, wanted)), None)
+    def _compile_unit(self, unit: Family) -> None:
+        source = self._folder / f"{file_of(unit)}.cu"
+        source.write_text(generator.kernel_source((k, unit[1]) for k in kernels.family(*unit)))
+        self._compile(source.stem, source)
 
-    def _compile_family(self, family: Family) -> str | None:
-        source = self._folder / f"{file_of(family)}.cu"
-        source.write_text(generator.kernel_source((k, family[1]) for k in kernels.family(*family)))
-        try:
-            self._compile(source.stem, source)
-        except BuildError as error:
-            # A full disk is no fault of these kernels', and must not be stored as one.
-            self._compile(f"{source.stem}_control", generator.NATIVE / "bench.cu", with_blas=True)
-            return str(error)
-        return None
+    def _compile_control(self, unit: Family) -> None:
+        self._compile(f"{file_of(unit)}_control", generator.NATIVE / "bench.cu", with_blas=True)
 
     def _compile(self, name: str, source: Path, *, with_blas: bool = False) -> None:
         command = self._command(with_blas=with_blas)

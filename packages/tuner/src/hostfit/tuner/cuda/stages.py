@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hostfit.buildcfg import Build, MissingPrerequisites, Problem, job_count
 from hostfit.hwinfo import Machine, ToolkitSpec
@@ -12,7 +12,8 @@ from hostfit.hwinfo import Machine, ToolkitSpec
 from ..digests import digest
 from ..engine.labs import Equip, read_kernel
 from ..engine.logic import Logic
-from ..engine.stages import INSTALL, SOURCE, EngineOptions, EnginePipeline, EngineTarget
+from ..engine.options import EngineOptions, EngineTarget
+from ..engine.stages import INSTALL, SOURCE, EnginePipeline
 from ..errors import UsageError
 from ..pipeline import Outcome, Stage, Step
 from ..workloads import Size, Trans
@@ -39,7 +40,7 @@ class CudaOptions(EngineOptions):
             raise UsageError("--arch builds a logic file as it is, and cannot tune. Drop one.")
 
 
-class CudaPipeline(EnginePipeline):
+class CudaPipeline(EnginePipeline[CudaOptions]):
     NUMBERS = NUMBERS
     LIBRARY = "libhostfit_cuda_gemm.so"
     UNTUNED = tuple(Size(37, 11, 101, a, b, n) for n in NUMBERS for a in Trans for b in Trans)
@@ -54,7 +55,7 @@ class CudaPipeline(EnginePipeline):
         **span: Any,
     ) -> None:
         super().__init__(target, machine, work, options, **span)
-        self.options, self._spec = options, spec
+        self._spec = spec
 
     @property
     def _equip(self) -> Equip:
@@ -63,7 +64,7 @@ class CudaPipeline(EnginePipeline):
     @cached_property
     def _toolchain(self) -> Toolchain:
         if not self.options.arch:
-            return cast(Toolchain, self._equip(self.machine))
+            return equip(self.machine, self._spec, self.options.tf32)
         tools = Tools.of(self.machine, self._spec)
         toolchain = Toolchain(tools, self._logic_in(self._exact).machine, ())
         tools.settings(self._architectures(toolchain))
@@ -104,11 +105,8 @@ class CudaPipeline(EnginePipeline):
 
     def _build(self, step: Step) -> Outcome:
         toolchain, source = self._toolchain, step.output(SOURCE)
-        tools, tuned, architectures = (
-            toolchain.tools,
-            toolchain.identity,
-            self._architectures(toolchain),
-        )
+        tools, tuned = toolchain.tools, toolchain.identity
+        architectures = self._architectures(toolchain)
         if tools.cublas != tuned["cublas"]:
             step.notice(
                 f"It was tuned with cuBLAS {tuned['cublas']}, and is linked with {tools.cublas}. "

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hostfit.buildcfg import MissingPrerequisites, Problem, cuda_settings
 from hostfit.hwinfo import Machine, Toolkit, ToolkitSpec
@@ -93,24 +92,25 @@ class Toolchain:
         environ = os.environ | {"CUDA_VISIBLE_DEVICES": gpu or self.gpus[0]}
         environ.pop("NVIDIA_TF32_OVERRIDE", None)
         paths = [self.tools.blas.components[name] for name in ("cublaslt", "cublas")]
-        bench = partial(_bench, folder, paths, self.identity["math"] == "tf32")
+        arguments = folder, paths, self.identity["math"] == "tf32"
         command = partial(self.tools.command, self.identity["architecture"])
-        with Worker(bench, environ, folder) as worker:
+        with Worker(f"{__package__}.bench:Bench", arguments, environ, folder) as worker:
             yield Lab(command, f"cuBLAS {self.tools.cublas}", folder, worker, jobs)
 
 
 def equip(machine: Machine, spec: ToolkitSpec, tf32: bool) -> Toolchain:
     """Take the first visible GPU, and any others of its kind."""
-    problems, (devices, why_none) = (
-        MissingPrerequisites.of(lambda: Tools.of(machine, spec)),
-        visible_devices(),
-    )
+    problems, (devices, why_none) = list[Problem](), visible_devices()
     if not devices:
         remedy = "Without one, a stored logic file can be built: --arch sm_90 --logic cuda.yaml"
-        problems.insert(0, Problem(f"Tuning needs an NVIDIA GPU, and {why_none}.", remedy))
+        problems.append(Problem(f"Tuning needs an NVIDIA GPU, and {why_none}.", remedy))
+    try:
+        tools = Tools.of(machine, spec)
+    except MissingPrerequisites as error:
+        problems += error.problems
     if problems:
         raise MissingPrerequisites(problems)
-    tools, first = Tools.of(machine, spec), devices[0]
+    first = devices[0]
     cuda_settings(tools.toolkit, [first.architecture])  # which refuses one that nvcc lacks
     identity = {
         "gpu": first.name,
@@ -121,9 +121,3 @@ def equip(machine: Machine, spec: ToolkitSpec, tf32: bool) -> Toolchain:
         "math": "tf32" if tf32 else "fp32",
     }
     return Toolchain(tools, identity, tuple(each.uuid for each in devices if each[1:] == first[1:]))
-
-
-def _bench(*arguments: Any) -> object:
-    from .bench import Bench
-
-    return Bench(*arguments)

@@ -7,9 +7,10 @@ uses it to try kernels.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from hostfit.flags import convert
 from hostfit.hwinfo import Machine
@@ -24,6 +25,15 @@ if TYPE_CHECKING:
 K = TypeVar("K")
 
 
+@dataclass(frozen=True)
+class Candidates(Generic[K]):
+    """What there is to try for one size."""
+
+    space: "Space[K]"
+    hints: list[K]  # those of its kernels that resemble other sizes' winners
+    gap: str = ""  # which kernels are missing from the space, and why
+
+
 class Lab(Protocol[K]):
     @property
     def kind(self) -> Any:
@@ -36,8 +46,8 @@ class Lab(Protocol[K]):
     def warm_up(self, sizes: Iterable[Size]) -> None:
         """Do what the first trial would otherwise wait for."""
 
-    def space(self, size: Size, hints: Sequence[tuple[Size, K]]) -> tuple["Space[K]", list[K]]:
-        """Return a size's kernels, and those among them that resemble other sizes' winners."""
+    def candidates(self, size: Size, winners: Sequence[tuple[Size, K]]) -> Candidates[K]:
+        """`winners` are those of similar sizes."""
 
     def trial(self, size: Size, kernel: K, best: float) -> Trial:
         """Whatever goes wrong with a kernel is its verdict."""

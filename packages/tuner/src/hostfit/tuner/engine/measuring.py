@@ -3,6 +3,7 @@
 import abc
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -16,6 +17,7 @@ from ..worker import Worker, WorkerFault
 from ..workloads import Size
 
 K = TypeVar("K")
+U = TypeVar("U")
 
 _LEAST_PATIENCE = 5.0
 _TRIAL_SECONDS = 0.01
@@ -27,15 +29,44 @@ def patience(size: Size) -> float:
     return 20 + size.flops / 2e8 + size.numbers / 2e6
 
 
-class WorkerLab(abc.ABC, Generic[K]):
-    """`labs.Lab` says what each method is for."""
+class WorkerLab(abc.ABC, Generic[K, U]):
+    """`labs.Lab` says what each method is for. A *unit* is code that is compiled in one go."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, jobs: int) -> None:
+        self._worker, self._jobs = worker, jobs
+        self._faults: dict[U, str | None] = {}  # of each unit that was compiled
 
     @abc.abstractmethod
     def _prepare(self, size: Size, kernels: Sequence[K]) -> str | None:
-        """Compile what these kernels need, or with none, a built library. Return a fault."""
+        """Compile what these kernels need, and return a fault."""
+
+    @abc.abstractmethod
+    def _compile_unit(self, unit: U) -> None:
+        """Raises BuildError."""
+
+    @abc.abstractmethod
+    def _compile_control(self, unit: U) -> None:
+        """Compile code that is known to be right, under a name of this unit's own."""
+
+    def _prepare_library(self, size: Size) -> None:
+        """Compile what it takes to call a built library, if anything."""
+
+    def _compile_once(self, units: Iterable[U]) -> str | None:
+        """Compile the units that are new, and return the first fault among them all."""
+        wanted = dict.fromkeys(units)
+        if new := [each for each in wanted if each not in self._faults]:
+            with ThreadPoolExecutor(self._jobs) as pool:
+                self._faults.update(zip(new, pool.map(self._fault_of, new), strict=True))
+        return next(filter(None, map(self._faults.get, wanted)), None)
+
+    def _fault_of(self, unit: U) -> str | None:
+        try:
+            self._compile_unit(unit)
+        except BuildError as error:
+            # A full disk is no fault of these kernels', and must not be stored as one.
+            self._compile_control(unit)
+            return str(error)
+        return None
 
     def warm_up(self, sizes: Iterable[Size]) -> None:
         self._worker.call("wake", timeout=60)
@@ -70,7 +101,7 @@ class WorkerLab(abc.ABC, Generic[K]):
         return winner
 
     def verify(self, library: Path, size: Size) -> str | None:
-        self._prepare(size, ())
+        self._prepare_library(size)
         try:
             timeout = 4 * patience(size)
             fault: str | None = self._worker.call("verify", library, size, timeout=timeout)
@@ -79,7 +110,7 @@ class WorkerLab(abc.ABC, Generic[K]):
         return fault
 
     def compare(self, library: Path, size: Size, seconds: float) -> list[float]:
-        self._prepare(size, ())
+        self._prepare_library(size)
         timeout = seconds + 5 * patience(size)
         return list(self._worker.call("compare", library, size, seconds, timeout=timeout))
 

@@ -4,12 +4,12 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..trials import Trial
 from ..workloads import Size
-from .labs import Lab, read_kernel, spell
+from .labs import Candidates, Lab, read_kernel, spell
 
 _MAX_TRIALS = 200  # in one run; what a small size leaves over goes to the others
 _FINALISTS = 16
@@ -30,16 +30,28 @@ class Finding:
     kernel: str | None  # None if no kernel works
     seconds: float = math.inf
     spread: float = 0.0  # how far its usual time was above its best
+    gap: str = ""  # which kernels could not be tried, and why
 
 
 def search_size(job: Job, lab: Lab[Any], record: Callable[[str, Trial], None]) -> Finding:
     """Each trial goes to `record` as soon as it has ended."""
+    start = time.monotonic()
+    winners = [(size, read_kernel(lab.kind, text)) for size, text in job.hints]
+    candidates = lab.candidates(job.size, winners)
+    return replace(_search(job, lab, candidates, record, start), gap=candidates.gap)
+
+
+def _search(
+    job: Job,
+    lab: Lab[Any],
+    candidates: Candidates[Any],
+    record: Callable[[str, Trial], None],
+    start: float,
+) -> Finding:
     from ..search import propose, shortlist  # numpy is slow to import
 
-    start = time.monotonic()
+    space, hints = candidates.space, candidates.hints
     times = {read_kernel(lab.kind, text): seconds for text, seconds in job.times.items()}
-    hints = [(size, read_kernel(lab.kind, text)) for size, text in job.hints]
-    space, hints = lab.space(job.size, hints)
     seeded = [job.incumbent and read_kernel(lab.kind, job.incumbent), lab.fallback]
     seeded = [*dict.fromkeys(filter(None, seeded))]
     for kernel in itertools.islice(propose(space, times, seeded + hints), _MAX_TRIALS):

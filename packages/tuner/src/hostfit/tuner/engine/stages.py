@@ -3,13 +3,10 @@
 import abc
 import contextlib
 import importlib.util
-import re
-import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from hostfit.buildcfg import MissingPrerequisites, Problem, job_count
 from hostfit.flags import SettingsError
@@ -19,13 +16,14 @@ from .. import budget
 from ..digests import digest
 from ..errors import TunerError, UsageError
 from ..pipeline import Outcome, Pipeline, Stage, StageResult, Status, Step
-from ..policy import Policy, Tally
-from ..targets import Target
+from ..policy import Tally
 from ..trials import OWN_FOLDER, open_store
 from ..workfolder import Record
 from ..workloads import Call, Number, Size, Workload, read_workload
+from . import proving
 from .labs import Equip, Lab, Toolchain
 from .logic import FORMAT, MAX_ROWS, Logic, Row, read_logic
+from .options import EngineOptions, EngineTarget
 from .tuning import Tuning, gflops, search_here
 
 EXACT = "library/exact"  # this run's winners
@@ -35,43 +33,13 @@ INSTALL = "library/install"
 
 _MOST_SHOWN = 200  # sizes that get a benchmark and a history: the heaviest
 _NOISY = 0.1  # a usual time this far above the best
-_BENCHMARK_SECONDS = 0.4
 BYTES_PER_NUMBER = 40  # the operands, their float64 copies, and the temporaries of a check
 
 
-@dataclass(frozen=True)
-class EngineTarget(Target):
-    workload: str  # tuned when the user names none
-
-    ALL_STAGES: ClassVar[tuple[str, ...]] = ("search", "merge", "build", "verify", "benchmark")
+Options = TypeVar("Options", bound=EngineOptions)
 
 
-@dataclass(frozen=True)
-class EngineOptions:
-    """The options of `tune.library`, under the same names."""
-
-    shapes: Path | None = None
-    budget: float | None = None
-    policy: Policy | None = None
-    cluster: str | None = None
-    shard: str | None = None
-    logic: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.budget is not None and self.budget <= 0:
-            raise UsageError(f"--budget must be positive, and {self.budget:g} is not")
-        if self.logic and (self.budget or self.cluster or self.shard):
-            raise UsageError("--logic replaces the search, so drop --budget, --cluster and --shard")
-        if not 1 <= self.part[0] <= self.part[1]:
-            raise UsageError(f"--shard is {self.shard!r}. Write I/N, with I from 1 to N: 2/8")
-
-    @property
-    def part(self) -> tuple[int, int]:
-        match = re.fullmatch(r" *([0-9]{1,9}) */ *([0-9]{1,9}) *", self.shard or "1/1")
-        return (int(match[1]), int(match[2])) if match else (0, 0)
-
-
-class EnginePipeline(Pipeline):
+class EnginePipeline(Pipeline, Generic[Options]):
     NUMBERS: ClassVar[Sequence[Number]]  # the types that there are kernels for
     UNTUNED: ClassVar[Sequence[Size]]  # verified beside the tuned ones
     LIBRARY: ClassVar[str]
@@ -81,13 +49,13 @@ class EnginePipeline(Pipeline):
         target: EngineTarget,
         machine: Machine,
         work: Path,
-        options: EngineOptions,
+        options: Options,
         *,
         until: str | None = None,
         log_dir: Path | None = None,
     ) -> None:
         super().__init__(target, machine, work, until=until, log_dir=log_dir)
-        self._asked, self._backend = options, target.backend
+        self.options, self._backend = options, target.backend
         self._policy = options.policy or target.policy
         self._name = f"{target.backend}.yaml"
         self._logic = self.work / MERGE / self._name
@@ -103,8 +71,9 @@ class EnginePipeline(Pipeline):
             self._workload = Workload(is_counted=False)
             for row in self._logic_in(self._exact).rows:
                 self._workload.add(Call(row.size))
-        sizes = {size: c for size, c in self._workload.sizes.items() if size.type in self.NUMBERS}
-        self._left_out = len(self._workload.sizes) - len(sizes)
+        listed = self._workload.sizes
+        sizes = {size: call for size, call in listed.items() if size.type in self.NUMBERS}
+        self._left_out = len(listed) - len(sizes)
         self._types = " or ".join(each.value for each in self.NUMBERS)
         if options.shapes and not sizes:
             raise TunerError(
@@ -114,7 +83,12 @@ class EnginePipeline(Pipeline):
 
     @property
     @abc.abstractmethod
-    def _equip(self) -> Equip: ...
+    def _equip(self) -> Equip:
+        """What gives a cluster's worker the like of `_toolchain`."""
+
+    @property
+    @abc.abstractmethod
+    def _toolchain(self) -> Toolchain: ...
 
     @abc.abstractmethod
     def _describe(self, size: Size, kernel: str, logic: Logic) -> str:
@@ -126,10 +100,6 @@ class EnginePipeline(Pipeline):
     @abc.abstractmethod
     def _conditions(self) -> dict[str, object]:
         """Return how the benchmark ran: `device`, `cold`, and `threads` if it is a CPU."""
-
-    @cached_property
-    def _toolchain(self) -> Toolchain:
-        return self._equip(self.machine)
 
     def _setting(self) -> dict[str, object]:
         toolchain = self._toolchain
@@ -148,7 +118,7 @@ class EnginePipeline(Pipeline):
         return {
             "search": Stage(
                 self._search,
-                lambda: {"sizes": sizes, "budget": self._asked.budget, **self._setting()},
+                lambda: {"sizes": sizes, "budget": self.options.budget, **self._setting()},
                 (EXACT,),
                 off=None if self._is_searching else "a logic file is given",
                 # Where the budget ran out, the same command goes on with the rest.
@@ -168,19 +138,19 @@ class EnginePipeline(Pipeline):
 
     @property
     def _is_searching(self) -> bool:
-        return bool(self._asked.shapes and not self._asked.logic)
+        return bool(self.options.shapes and not self.options.logic)
 
     def _problems(self) -> list[Problem]:
         problems = MissingPrerequisites.of(lambda: self._toolchain)
-        for path in () if problems else filter(None, (self._logic, self._asked.logic)):
+        for path in () if problems else filter(None, (self._logic, self.options.logic)):
             if path.exists() and (cause := self._logic_in(path).difference_from(self._empty())):
                 cause = f"{path} was tuned on another kind of machine: {cause}."
                 remedy = OWN_FOLDER if path == self._logic else "Use it there, or tune here."
                 problems.append(Problem(cause, remedy))
-        if self._asked.cluster and not importlib.util.find_spec("distributed"):
+        if self.options.cluster and not importlib.util.find_spec("distributed"):
             remedy = "Install hostfit's extra, here and on the cluster: pip install '.[cluster]'"
             problems.append(Problem("--cluster needs Dask.", remedy))
-        source, memory = self._asked.shapes or self._exact, self.machine.usable_memory_bytes
+        source, memory = self.options.shapes or self._exact, self.machine.usable_memory_bytes
         if len(self._sizes) > MAX_ROWS:
             cause = f"{source} has more than the limit of {MAX_ROWS:,} sizes for one library."
             problems.append(Problem(cause, "Keep the heaviest, which tune.shapes lists first."))
@@ -241,7 +211,7 @@ class EnginePipeline(Pipeline):
         return [*filter(set(heaviest[:_MOST_SHOWN]).__contains__, sizes)]
 
     def _search(self, step: Step) -> Outcome:
-        toolchain, options, workers = self._toolchain, self._asked, None
+        toolchain, options, workers = self._toolchain, self.options, None
         if skipped := sum(each.count for each in self._workload.skipped.values()):
             step.notice(f"Skipped {skipped} lines of {options.shapes}; tune.shapes says why.")
         if self._left_out:
@@ -290,45 +260,12 @@ class EnginePipeline(Pipeline):
         return Outcome(str(tally), asdict(tally))
 
     def _verify(self, step: Step) -> Outcome:
-        tuned = self._kernels()
-        sizes = list(dict.fromkeys([*tuned, *self.UNTUNED]))
         with self._lab(step) as lab:
-            for done, size in enumerate(sizes):
-                step.observer.progress(done, len(sizes), str(size))
-                if fault := lab.verify(self._library, size):
-                    raise TunerError(f"do not use {self._library}. At {size}: {fault}")
-                step.log(f"{size}: right")
-        return Outcome(
-            f"{len(tuned)} tuned and {len(sizes) - len(tuned)} other sizes match float64"
-        )
+            return proving.verify(lab, self._library, [*self._kernels()], self.UNTUNED, step)
 
     def _benchmark(self, step: Step) -> Outcome:
         logic, kernels = self._stored(), self._kernels()
-        sizes, rows = self._shown(kernels), list[dict[str, Any]]()
+        shown = {self._sizes[s]: self._describe(s, kernels[s], logic) for s in self._shown(kernels)}
         with self._lab(step) as lab:
-            baseline = lab.baseline()
-            peaks = {number: lab.peak(number) for number in {size.type for size in sizes}}
-            for size in sizes:
-                step.observer.progress(len(rows), len(sizes), str(size))
-                ours, *theirs = lab.compare(self._library, size, _BENCHMARK_SECONDS)
-                peak = peaks[size.type]
-                row: dict[str, Any] = {
-                    "name": self._sizes[size].name,
-                    "size": str(size),
-                    **size.to_data(),
-                    "calls": self._sizes[size].calls,
-                    "kernel": self._describe(size, kernels[size], logic),
-                    "share_of_peak": peak and round(size.flops / ours / peak, 3),
-                    "gflops": gflops(size, ours),
-                    "baseline_gflops": gflops(size, theirs[0]) if theirs else None,
-                    "ratio": round(theirs[0] / ours, 3) if theirs else None,
-                    "least_ratio": round(min(theirs) / ours, 3) if theirs else None,
-                }
-                step.log(str(row))
-                rows.append(row)
-        mean, summary = None, "there is no BLAS to compare with" if rows else "no size is tuned"
-        if ratios := [max(row["ratio"], 1e-3) for row in rows if row["ratio"] is not None]:
-            mean = round(statistics.geometric_mean(ratios), 3)
-            summary = f"{mean:.2f} times {baseline} in geometric mean"
-        facts = {"sizes": rows, "baseline": baseline, "geometric_mean": mean}
-        return Outcome(summary, facts | self._conditions())
+            outcome = proving.benchmark(lab, self._library, shown, step)
+        return replace(outcome, facts={**outcome.facts, **self._conditions()})

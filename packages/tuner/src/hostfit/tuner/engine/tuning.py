@@ -113,6 +113,8 @@ class Tuning:
 
     def finish(self, size: Size, finding: Finding) -> None:
         self._end(size)
+        if finding.gap:
+            self.step.notice(f"{size}: {finding.gap}")
         if not finding.kernel:
             count = self._store.count(str(size))
             raise TunerError(f"none of the {count} kernels tried for {size} works")

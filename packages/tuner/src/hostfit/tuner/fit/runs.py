@@ -78,12 +78,14 @@ class Runner:
             # It stays a zombie, so its number cannot go to another group before that is ended.
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             ended.append(time.perf_counter())
+            has_ended.set()
 
-        waiter = threading.Thread(target=wait, daemon=True)
+        # Ctrl-C during a join makes some Pythons take the thread for finished, so an event is used.
+        waiter, has_ended = threading.Thread(target=wait, daemon=True), threading.Event()
         try:
             waiter.start()
-            while waiter.is_alive() and not fault:
-                waiter.join(min(_POLL_SECONDS, 0.002 + (time.perf_counter() - start) / 2))
+            while not has_ended.is_set() and not fault:
+                has_ended.wait(min(_POLL_SECONDS, 0.002 + (time.perf_counter() - start) / 2))
                 peak = max(peak, _memory(process.pid))
                 if time.perf_counter() - start > timeout:
                     fault = f"did not end in {timeout:.0f} s"

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hostfit.buildcfg import Build, Problem, job_count
-from hostfit.hwinfo import Machine
 
 from ..engine.labs import Equip, read_kernel
 from ..engine.logic import Logic
-from ..engine.stages import INSTALL, SOURCE, EngineOptions, EnginePipeline, EngineTarget
+from ..engine.options import EngineOptions, EngineTarget
+from ..engine.stages import INSTALL, SOURCE, EnginePipeline
 from ..errors import UsageError
 from ..pipeline import Outcome, Stage, StageResult, Step
 from ..preload import FASTER, PRELOAD, SOURCES, build_preload
@@ -20,7 +20,7 @@ from ..workloads import Size, Trans
 from . import generator
 from .core import NUMBERS
 from .kernels import Kernel, Plan
-from .toolchain import Toolchain, equip, usual_threads
+from .toolchain import Toolchain, equip
 
 _PRELOAD = "library/preload"
 _MOST_COLD_BYTES = 512 << 20
@@ -44,7 +44,7 @@ class HostOptions(EngineOptions):
             raise UsageError(f"--threads must be positive, and {self.threads} is not")
 
 
-class HostPipeline(EnginePipeline):
+class HostPipeline(EnginePipeline[HostOptions]):
     NUMBERS = NUMBERS
     LIBRARY = "libhostfit_gemm.so"
     # Sizes that take each branch of the kernel for untuned sizes.
@@ -63,20 +63,19 @@ class HostPipeline(EnginePipeline):
         for trans_b in Trans
     )
 
-    def __init__(
-        self, target: HostTarget, machine: Machine, work: Path, options: HostOptions, **span: Any
-    ) -> None:
-        super().__init__(target, machine, work, options, **span)
-        self.options = options
-
     @property
     def _equip(self) -> Equip:
+        own = self._toolchain
+        return partial(equip, threads=own.threads, cold_bytes=own.cold_bytes, blas=own.blas)
+
+    @cached_property
+    def _toolchain(self) -> Toolchain:
         last_cache = self.machine.cache_bytes("L3") or 32 << 20
         options, most = self.options, min(2 * last_cache, _MOST_COLD_BYTES)
         is_cached = options.cold_bytes <= (self.machine.cache_bytes("L2") or 0)
         cold_bytes = most if options.cold else 0 if is_cached else min(most, options.cold_bytes)
-        threads, blas = options.threads or usual_threads(self.machine), options.blas
-        return partial(equip, threads=threads, cold_bytes=cold_bytes, blas=blas and blas.absolute())
+        blas = options.blas and options.blas.absolute()
+        return equip(self.machine, options.threads, cold_bytes, blas)
 
     def _stages(self) -> dict[str, Stage]:
         stages = super()._stages()
@@ -119,7 +118,7 @@ class HostPipeline(EnginePipeline):
         return {"device": device, "threads": threads, "cold": self.options.cold}
 
     def _build(self, step: Step) -> Outcome:
-        toolchain, source = cast(Toolchain, self._toolchain), step.output(SOURCE)
+        toolchain, source = self._toolchain, step.output(SOURCE)
         plans = [
             Plan(size, read_kernel(Kernel, kernel), toolchain.core.unit.bits)
             for size, kernel in self._kernels().items()
@@ -138,7 +137,7 @@ class HostPipeline(EnginePipeline):
         return [row["size"] for row in rows if (row["least_ratio"] or 0) > FASTER]
 
     def _preload(self, step: Step) -> Outcome:
-        toolchain, served = cast(Toolchain, self._toolchain), self._winning()
+        toolchain, served = self._toolchain, self._winning()
         sizes = [size for size in self._sizes if str(size) in served]
         path = step.output(_PRELOAD) / PRELOAD
         build_preload(toolchain.compiler, sizes, self.work / "library", toolchain.threads, path)

@@ -4,9 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hostfit.buildcfg import Compiler, MissingPrerequisites, Problem, find_c_compiler
 from hostfit.envinit import thread_plan
@@ -46,34 +44,22 @@ class Toolchain:
         environ = thread_plan(self.threads, override=True).applied_to(os.environ)
         # By default OpenBLAS's idle threads spin for longer than the bench waits for them.
         environ["OPENBLAS_THREAD_TIMEOUT"] = "24"
-        bench = partial(
-            _bench, folder, self.core.unit.bits, self.threads, self.cold_bytes, self.blas
-        )
-        with Worker(bench, environ, folder) as worker:
+        arguments = folder, self.core.unit.bits, self.threads, self.cold_bytes, self.blas
+        with Worker(f"{__package__}.bench:Bench", arguments, environ, folder) as worker:
             yield Lab(self.compiler, self.core, self.threads, folder, worker, jobs)
 
 
-def usual_threads(machine: Machine) -> int:
-    has_openmp = machine.usable_cores > 1 and _has_openmp(find_c_compiler())
-    return machine.usable_cores if has_openmp else 1
-
-
-def equip(machine: Machine, threads: int, cold_bytes: int, blas: Path | None) -> Toolchain:
-    """Take the widest vector unit that the compiler knows."""
+def equip(
+    machine: Machine, threads: int | None = None, cold_bytes: int = 0, blas: Path | None = None
+) -> Toolchain:
+    """Take the widest vector unit that the compiler knows, and by default each usable core."""
     compiler, (*wider, portable) = find_c_compiler(), machine.vector_units
     unit = next((u for u in wider if not compiler.fault(_PLAIN_PROBE, u.compiler_flags)), portable)
-    if threads > 1 and not _has_openmp(compiler):
-        remedy = "Install its OpenMP (for Clang on Debian: libomp-dev), or give --threads 1."
-        raise MissingPrerequisites([Problem(f"{compiler.version} has no OpenMP.", remedy)])
+    count = threads or machine.usable_cores
+    if count > 1 and compiler.fault(_OPENMP_PROBE, ["-fopenmp"]):
+        if threads:
+            remedy = "Install its OpenMP (for Clang on Debian: libomp-dev), or give --threads 1."
+            raise MissingPrerequisites([Problem(f"{compiler.version} has no OpenMP.", remedy)])
+        count = 1
     identity = machine.identity | {"vector_bits": str(unit.bits)}
-    return Toolchain(compiler, Core.of(machine, unit), threads, cold_bytes, identity, blas)
-
-
-def _has_openmp(compiler: Compiler) -> bool:
-    return not compiler.fault(_OPENMP_PROBE, ["-fopenmp"])
-
-
-def _bench(*arguments: Any) -> object:
-    from .bench import Bench
-
-    return Bench(*arguments)
+    return Toolchain(compiler, Core.of(machine, unit), count, cold_bytes, identity, blas)

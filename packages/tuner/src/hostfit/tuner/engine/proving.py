@@ -1,0 +1,55 @@
+"""The stages that try a built library: is it right, and how fast is it against the baseline?"""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import TunerError
+from ..pipeline import Outcome, Step
+from ..workloads import Call, Size
+from .labs import Lab
+from .tuning import gflops
+
+_SECONDS = 0.4  # of the benchmark, for each size
+
+
+def verify(
+    lab: Lab[Any], library: Path, tuned: Sequence[Size], untuned: Sequence[Size], step: Step
+) -> Outcome:
+    sizes = list(dict.fromkeys([*tuned, *untuned]))
+    for done, size in enumerate(sizes):
+        step.observer.progress(done, len(sizes), str(size))
+        if fault := lab.verify(library, size):
+            raise TunerError(f"do not use {library}. At {size}: {fault}")
+        step.log(f"{size}: right")
+    return Outcome(f"{len(tuned)} tuned and {len(sizes) - len(tuned)} other sizes match float64")
+
+
+def benchmark(lab: Lab[Any], library: Path, kernels: Mapping[Call, str], step: Step) -> Outcome:
+    """`kernels` has each call's kernel in a few words."""
+    baseline, rows = lab.baseline(), list[dict[str, Any]]()
+    peaks = {number: lab.peak(number) for number in {call.size.type for call in kernels}}
+    for call, kernel in kernels.items():
+        size, peak = call.size, peaks[call.size.type]
+        step.observer.progress(len(rows), len(kernels), str(size))
+        ours, *theirs = lab.compare(library, size, _SECONDS)
+        row: dict[str, Any] = {
+            "name": call.name,
+            "size": str(size),
+            **size.to_data(),
+            "calls": call.calls,
+            "kernel": kernel,
+            "share_of_peak": peak and round(size.flops / ours / peak, 3),
+            "gflops": gflops(size, ours),
+            "baseline_gflops": gflops(size, theirs[0]) if theirs else None,
+            "ratio": round(theirs[0] / ours, 3) if theirs else None,
+            "least_ratio": round(min(theirs) / ours, 3) if theirs else None,
+        }
+        step.log(str(row))
+        rows.append(row)
+    mean, summary = None, "there is no BLAS to compare with" if rows else "no size is tuned"
+    if ratios := [max(row["ratio"], 1e-3) for row in rows if row["ratio"] is not None]:
+        mean = round(statistics.geometric_mean(ratios), 3)
+        summary = f"{mean:.2f} times {baseline} in geometric mean"
+    return Outcome(summary, {"sizes": rows, "baseline": baseline, "geometric_mean": mean})
