@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -70,6 +71,19 @@ def terminal(new_terminal):
 @pytest.fixture(scope="session")
 def checkout():
     return ROOT
+
+
+@pytest.fixture(scope="session")
+def writable_copy():
+    """Copies a folder of the reference data, which may be read-only."""
+
+    def copy(source, to):
+        shutil.copytree(source, to)
+        for path in (to, *to.rglob("*")):
+            path.chmod(path.stat().st_mode | 0o200)
+        return to
+
+    return copy
 
 
 @pytest.fixture(scope="session")

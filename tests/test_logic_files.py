@@ -79,10 +79,9 @@ def test_folders_pair_by_meaning_across_layouts_and_renamed_types(terminal, real
     assert len(list(terminal.folder.glob("out/**/*.yaml"))) == 3
 
 
-def test_a_tree_merged_into_itself_in_place_is_unchanged(terminal, real):
-    tree = shutil.copytree(real / "rocblas-2024" / LOGIC, terminal.folder / "tree")
+def test_a_tree_merged_into_itself_in_place_is_unchanged(terminal, real, writable_copy):
+    tree = writable_copy(real / "rocblas-2024" / LOGIC, terminal.folder / "tree")
     twice = tree / "aldebaran/equality/aldebaran_Cijk_Alik_Bljk_BBS_BH.yaml"
-    (tree / "aldebaran").chmod(0o755)  # the reference data may be read-only
     shutil.copy(twice, tree / "aldebaran")  # rocBLAS has such namesakes
     before = {path: path.read_bytes() for path in tree.rglob("*.yaml")}
     assert len(terminal.json("tune.merge", tree, tree, tree)["files"]) == len(before)

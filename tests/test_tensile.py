@@ -227,10 +227,10 @@ def test_no_merge_builds_the_results_as_they_are(user, tensile):
 
 @pytest.mark.long
 @pytest.mark.parametrize("place", ["", "arcturus"], ids=["flat", "per-gpu"])
-def test_real_results_get_the_reference_meaning(terminal, reference, meaning, place):
+def test_real_results_get_the_reference_meaning(terminal, reference, meaning, writable_copy, place):
     real, name = reference / "tensile", "arcturus_Cijk_Alik_Bljk_SB.yaml"
     rocblas = terminal.folder / "rocBLAS"
-    shutil.copytree(real / ("rocblas-2024" if place else "rocblas-2021"), rocblas)
+    writable_copy(real / ("rocblas-2024" if place else "rocblas-2021"), rocblas)
     base = real / "history/arcturus-2020-08/before" / name
     shutil.copyfile(base, rocblas / LOGIC / "asm_full" / place / name)
     shutil.copytree(real / "tuned/arcturus-rk-gflops", terminal.folder / "w/make/rk")

@@ -34,6 +34,10 @@ class Equipment:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def cuda(self) -> Toolkit | None:
+        return next((each for each in self.toolkits.values() if "nvcc" in each.components), None)
+
     def choose(self, project: str) -> None:
         request, known = self.request, self.knowledge.backends
         names = {name: each for each in known for name in (each.name, *each.aliases)}

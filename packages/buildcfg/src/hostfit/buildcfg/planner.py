@@ -9,10 +9,10 @@ from pathlib import Path
 
 from hostfit.hwinfo import Machine
 
-from . import conventions, gpus
 from .backends import Equipment
 from .config_file import is_ours
 from .findings import Findings, too_old
+from .mends import mend_for
 from .options import Option, discover
 from .prerequisites import MissingPrerequisites, Problem, WrongRequest
 from .processor import processor_values
@@ -21,7 +21,8 @@ from .request import Configuration, Knowledge, Request, Value
 from .rules import Rules
 from .sources import Tree
 from .survey import OLDEST_CMAKE, Survey, Surveyor
-from .tool import CMake, is_on, quote
+from .switches import switch_values
+from .tool import CMake
 from .validation import Validation, config_values
 
 # They decide what CMake finds, so a preset must bring them along.
@@ -53,7 +54,7 @@ class _Planner:
             raise WrongRequest(f"{bad[0]!r} cannot be the name of a CMake variable")
         self.request, self.profile, self.scratch = request, request.profile, scratch
         self.tree, self.knowledge, self.target = Tree(request.source), knowledge, target
-        self.cmake = CMake(request.cmake) if request.cmake else CMake.bundled()
+        self.cmake = CMake.at(request.cmake)
         if self.cmake.version < OLDEST_CMAKE:
             raise MissingPrerequisites([too_old(self.cmake, OLDEST_CMAKE, "hostfit")])
         self.equipment = Equipment(request, knowledge, target, environ)
@@ -87,7 +88,8 @@ class _Planner:
         for name in values.keys() & options.keys():  # a preset is used from other folders too
             if options[name].type in ("PATH", "FILEPATH") and os.path.exists(values[name].value):
                 values[name] = replace(values[name], value=os.path.abspath(values[name].value))
-        mend = self._mend(survey, values)
+        cuda = self.equipment.cuda if "CMAKE_CUDA_ARCHITECTURES" in values else None
+        mend = mend_for(self.profile, survey, cuda, self.notes.append)
         for name, hidden in config_values(survey).items():
             if name in options:
                 options[name] = replace(options[name], value=hidden.value, where=hidden.source)
@@ -166,55 +168,9 @@ class _Planner:
     def _by_convention(
         self, survey: Survey, options: Mapping[str, Option]
     ) -> Iterator[tuple[str, Value]]:
-        request, project = self.request, self.tree.project
-        for backend in self.knowledge.backends if not self.profile.backends else ():
-            switches = conventions.backend_switches(options.values(), backend, project)
-            if backend in self.equipment.backends:
-                yield from self._switch_on(backend, switches, survey)
-            elif request.backend:
-                on = (each for each in switches if is_on(each.default) and each.settable)
-                yield from (
-                    (each.name, Value("OFF", f"--backend {request.backend}")) for each in on
-                )
-        switches = conventions.switches_for_tests(options.values(), project)
-        if (
-            request.tests
-            and not self.profile.tests
-            and len(switches) == 1
-            and not is_on(switches[0].value)
-        ):
-            yield switches[0].name, Value("ON", "its name, for the tests")
-        target = None if request.portable else self.target
-        yield from processor_values(target, options, survey, project, self.environ)
-
-    def _switch_on(
-        self, backend: Backend, switches: list[Option], survey: Survey
-    ) -> Iterator[tuple[str, Value]]:
-        names = [each.name for each in switches]
-        languages = {
-            word for call in survey.named("project", "enable_language") for word in call.words
-        }
-        if any(
-            conventions.names_backend(n, backend, self.tree.project) for n in self.request.settings
-        ):
-            return
-        if len(names) == 1:
-            self.notes.append(f"{names[0]} is taken for the switch of {backend.name}, by its name.")
-            yield names[0], Value("ON", f"its name, for {backend.name}")
-        elif names or backend.language not in languages:
-            cause = f"No option is named like a switch for {backend.name}."
-            cause = (
-                f"Any of {', '.join(names)} may be the switch for {backend.name}."
-                if names
-                else cause
-            )
-            remedy = "Give the values with --set, or write a profile that has this backend."
-            if self.request.backend == "auto" and not names:
-                self.notes.append(f"{cause} The project's defaults are built.")
-            elif not self.request.settings or names:
-                self.problems.append(Problem(cause, remedy, "backend", backend.name))
-            else:
-                self.notes.append(f"{cause} Your --set values are trusted to choose it.")
+        yield from switch_values(self.equipment, survey, options, self.tree.project)
+        target = None if self.request.portable else self.target
+        yield from processor_values(target, options, survey, self.tree.project, self.environ)
 
     def _examine(
         self, survey: Survey, options: Mapping[str, Option], values: dict[str, Value]
@@ -229,8 +185,8 @@ class _Planner:
             self.profile, effective, survey, self.cmake, toolkits, self.remedies, self.environ
         )
         # CMake adds CUDA's library folder by itself. Other toolkits' are the project's to add.
-        cuda = [each for each in toolkits.values() if "nvcc" in each.components]
-        folders = sorted({str(path.parent) for each in cuda for path in each.components.values()})
+        cuda = self.equipment.cuda
+        folders = sorted({str(path.parent) for path in cuda.components.values()} if cuda else ())
         findings = Findings(survey, self.tree, self.cmake, self.remedies, folders, self.environ)
         lacking = [
             b
@@ -264,43 +220,6 @@ class _Planner:
             ):
                 return True
         return False
-
-    def _mend(self, survey: Survey, values: Mapping[str, Value]) -> str:
-        lines = [
-            f"add_compile_options({quote(f'$<$<COMPILE_LANGUAGE:CXX>:SHELL:{text}>')})"
-            for text in self.profile.cxx_options
-        ]
-        cuda = next(
-            (each for each in self.equipment.toolkits.values() if "nvcc" in each.components), None
-        )
-        if cuda and "CMAKE_CUDA_ARCHITECTURES" in values:
-            pinned = dict.fromkeys(self.profile.cuda_targets, "")
-            known = gpus.cuda_architectures(cuda)
-            for call in survey.named("set_target_properties", "set_property"):
-                targets, architectures = _pinned(call.args)
-                if bad := gpus.rejected(architectures, known):
-                    pinned |= dict.fromkeys(targets, f", of which nvcc rejects {', '.join(bad)}")
-            for target, detail in pinned.items():
-                text = f"The target {target} pins its CUDA architectures{detail}."
-                self.notes.append(f"{text} They are replaced.")
-                lines.append(
-                    'cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL set_property '
-                    f"TARGET {quote(target)} PROPERTY CUDA_ARCHITECTURES "
-                    "${CMAKE_CUDA_ARCHITECTURES})"
-                )
-        return "".join(f"{line}\n" for line in lines)
-
-
-def _pinned(args: list[str]) -> tuple[list[str], list[str]]:
-    """Return the targets and the architectures of a call that sets CUDA_ARCHITECTURES."""
-    if "CUDA_ARCHITECTURES" not in args[:-1]:
-        return [], []
-    at = args.index("CUDA_ARCHITECTURES")
-    if "PROPERTIES" in args:
-        return args[: args.index("PROPERTIES")], args[at + 1].split(";")
-    return [each for each in args[1 : at - 1] if each != "APPEND"], ";".join(args[at + 1 :]).split(
-        ";"
-    )
 
 
 def _plain(values: Mapping[str, Value]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from .tool import is_on
 
@@ -50,6 +51,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Profile:
+    FORMAT: ClassVar[int] = FORMAT
+
     name: str
     format: int = FORMAT
     project: str | None = None  # it applies by itself to a tree whose project() has this name
@@ -66,10 +69,6 @@ class Profile:
     job_memory_gib: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.format != FORMAT:
-            raise ValueError(
-                f"it has format {self.format}, and this hostfit reads {FORMAT}. Upgrade it"
-            )
         if self.job_memory_gib < 0.01:
             raise ValueError("job_memory_gib must be at least 0.01")
         for name in (

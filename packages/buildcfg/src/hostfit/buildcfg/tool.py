@@ -23,6 +23,10 @@ class CMake:
 
         return cls(Path(cmake.CMAKE_BIN_DIR, "cmake"))
 
+    @classmethod
+    def at(cls, program: Path | None) -> "CMake":
+        return cls(program) if program else cls.bundled()
+
     @cached_property
     def version(self) -> Version:
         if not (

@@ -53,7 +53,7 @@ class Workspace:
         """`home` holds hostfit's build folders and records for every project."""
         self._tree = tree = Tree(request.source)
         self._request, self._target, self._environ = request, target, environ
-        self._cmake = CMake(request.cmake) if request.cmake else CMake.bundled()
+        self._cmake = CMake.at(request.cmake)
         self._home = home.absolute() / f"{tree.root.name}-{_digest(str(tree.root))}"
         self._given = request.build_dir and Path(os.path.abspath(request.build_dir))
         if self._given and self._given.resolve() == tree.root:

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 
@@ -91,6 +91,15 @@ class Plan:
 
 def skipped(name: str, reason: str) -> Plan:
     return Plan((Change(Action.SKIP, name, "", reason),))
+
+
+def additions(name: str, old: Sequence[str], new: Sequence[str], reason: str) -> list[Change]:
+    """Return the changes that put a list's new entries before and after its old ones."""
+    first_old = next((at for at, entry in enumerate(new) if entry in old), len(new))
+    sides = (Action.PREPEND, new[:first_old][::-1]), (Action.APPEND, new[first_old:])
+    return [
+        Change(how, name, each, reason) for how, side in sides for each in side if each not in old
+    ]
 
 
 def is_name(text: str) -> bool:

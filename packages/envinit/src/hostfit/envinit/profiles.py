@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 
 from hostfit.flags import convert, read_yaml, suggestion
 
+from .launcher import launcher_script
 from .parts import Part
 from .plan import EnvError, Plan, skipped
 from .presets import Role
@@ -85,7 +86,7 @@ class Profiles:
 
     def read(self, name: str) -> Profile:
         data = read_yaml(path := self.find(name) / _FILE)
-        if isinstance(data, dict) and data.get("format") != str(FORMAT):
+        if isinstance(data, dict) and data.get("format", str(FORMAT)) != str(FORMAT):
             raise EnvError(f"{path} has format {data.get('format')}. Upgrade hostfit.")
         profile: Profile = convert(Profile, data, str(path))
         return profile
@@ -132,7 +133,8 @@ class Profiles:
         profile, source = self.read(name), self.find(name)
         with _replacing(out.resolve()) as folder:
             shutil.copytree(source, folder, dirs_exist_ok=True)
-            (folder / "run").write_text(_launcher(profile), encoding="utf-8")
+            script = launcher_script(profile.parts, profile.cpuinfo)
+            (folder / "run").write_text(script, encoding="utf-8")
             (folder / "run").chmod(0o755)
 
 
@@ -167,38 +169,3 @@ def _copy_library(library: Path, folder: Path) -> None:
         if not _C_LIBRARY.match(name):
             (folder / "spare").mkdir(exist_ok=True)
             shutil.copy(path, folder / "spare" / name)
-
-
-def _launcher(profile: Profile) -> str:
-    quote = Shell.SH.quote
-    names = " ".join(quote(part.library) for part in profile.parts if part.library)
-    variables = Shell.SH.script(Plan(tuple(c for part in profile.parts for c in part.changes)))
-    return f"""#!/bin/sh
-# Runs a command under this profile: run COMMAND...
-lib=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)/lib
-fitted={quote(profile.cpuinfo)}
-case $(cat /proc/cpuinfo) in
-*"$fitted
-"*) ;;
-*)
-    printf '%s\\n' "$0: not applied. It was fitted to: $fitted" >&2
-    printf '%s\\n' "This machine has: $(grep -m1 "^${{fitted%%:*}}" /proc/cpuinfo)" >&2
-    exec "$@" ;;
-esac
-
-loads() {{ said=$(LD_PRELOAD=$1 LD_LIBRARY_PATH=$2 /bin/sh -c : 2>&1) && [ -z "$said" ]; }}
-
-for name in {names}; do
-    entry=$lib/$name folders=${{LD_LIBRARY_PATH-}}
-    case $lib in *" "*) entry=$name folders=$lib${{folders:+:$folders}} ;; esac
-    loads "$entry" "$folders" || folders=${{folders:+$folders:}}$lib/spare
-    if loads "$entry" "$folders"; then
-        export LD_PRELOAD="$entry${{LD_PRELOAD:+:$LD_PRELOAD}}"
-        [ -z "$folders" ] || export LD_LIBRARY_PATH="$folders"
-    else
-        printf '%s\\n' "$0: $name does not load here, and is left out. $said" >&2
-    fi
-done
-
-{variables.partition(chr(10))[2]}exec "$@"
-"""

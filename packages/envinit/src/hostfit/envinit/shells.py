@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from .plan import Action, Change, EnvError, Plan, entries, is_name
+from .plan import Action, Change, EnvError, Plan, additions, entries, is_name
 from .transition import Transition
 
 
@@ -67,12 +67,7 @@ class Shell(enum.Enum):
                 for entry in dict.fromkeys(old)
                 if new.count(entry) < old.count(entry)
             ]
-            first_kept = next((at for at, entry in enumerate(new) if entry in old), len(new))
-            for action, added in (
-                (Action.PREPEND, new[:first_kept][::-1]),
-                (Action.APPEND, new[first_kept:]),
-            ):
-                lines += [self._edit(Change(action, "PATH", e, "")) for e in added if e not in old]
+            lines += map(self._edit, additions("PATH", old, new, ""))
         return "".join(f"{line}\n" for line in lines) + self.assignments(values) + "true\n"
 
     def script(self, plan: Plan) -> str:

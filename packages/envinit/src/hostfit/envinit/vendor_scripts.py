@@ -6,10 +6,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
-from .plan import Action, Change, EnvError, Plan, entries, is_name
+from .plan import Action, Change, EnvError, Plan, additions, entries, is_name
 
 _TIMEOUT_SECONDS = 120
 _SHELLS_OWN = ("_", "SHLVL", "PWD", "OLDPWD")
@@ -40,17 +40,13 @@ def script_plan(script: Path, environ: Mapping[str, str]) -> Plan:
     return Plan(tuple(changes))
 
 
-def _changes(name: str, old: str, new: str, reason: str) -> Iterator[Change]:
+def _changes(name: str, old: str, new: str, reason: str) -> list[Change]:
     had, has = entries(name, old), entries(name, new)
     is_list = name.endswith(("PATH", "_DIRS", "PRELOAD")) or (had and set(had) < set(has))
     # The empty entry of a new MANPATH stands for the system's pages.
     if not is_list or (name == "MANPATH" and not old) or (not had and "/" not in new):
-        yield Change(Action.DEFAULT, name, new, reason)
-        return
-    has = list(dict.fromkeys(has))
-    first_old = next((at for at, entry in enumerate(has) if entry in had), len(has))
-    for action, added in (Action.PREPEND, has[:first_old][::-1]), (Action.APPEND, has[first_old:]):
-        yield from (Change(action, name, entry, reason) for entry in added if entry not in had)
+        return [Change(Action.DEFAULT, name, new, reason)]
+    return additions(name, had, [*dict.fromkeys(has)], reason)
 
 
 def _source(script: Path, environ: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import yaml
 
@@ -38,6 +38,8 @@ class _Entry:
 
 @dataclass(frozen=True)
 class _Head:
+    FORMAT: ClassVar[int] = FORMAT
+
     format: int = FORMAT
     dialect: Dialect = Dialect.GFLAGS
     summary: str = ""
@@ -50,10 +52,6 @@ def load_catalog(path: str | Path) -> Catalog:
     """Read a catalogue, which is named after its file. Raises SettingsError."""
     path = Path(path)
     data = read_yaml(path)
-    if isinstance(data, dict) and data.get("format", str(FORMAT)) != str(FORMAT):
-        raise SettingsError(
-            f"{path} has format {data['format']}, and this hostfit reads {FORMAT}. Upgrade it."
-        )
     entries = data.pop("flags", None) if isinstance(data, dict) else None
     head: _Head = convert(_Head, data, str(path))
     if not isinstance(entries, dict) or not head.env_prefix:

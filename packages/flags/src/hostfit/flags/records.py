@@ -3,6 +3,9 @@
 A *record* is a frozen dataclass. Its annotations are the declaration: they say which keys a file
 may hold and what each scalar means. A record may raise ValueError in `__post_init__` to refuse a
 value, and the message gains the place that the value came from.
+
+A stored record names its version in the class variable `FORMAT`. The file's `format` is compared
+with it before all else, since a newer file may have keys that are unknown here.
 """
 
 import dataclasses
@@ -49,7 +52,8 @@ def convert(kind: Any, value: Any, where: str) -> Any:
 def _record(kind: Any, value: Any, where: str, given: Mapping[str, Any]) -> Any:
     declared = {name: hint for name, hint in _hints(kind).items() if name not in given}
     values = dict(given)
-    for key, item in _expect(dict, "a mapping", value, where).items():
+    _check_format(kind, _expect(dict, "a mapping", value, where), where)
+    for key, item in value.items():
         if key not in declared:
             raise SettingsError(f"{where}: unknown key {key!r}. {suggestion(key, declared)}")
         values[key] = convert(declared[key], item, f"{where}: {key}")
@@ -64,6 +68,14 @@ def _record(kind: Any, value: Any, where: str, given: Mapping[str, Any]) -> Any:
         return kind(**values)
     except ValueError as error:
         raise SettingsError(f"{where}: {error}") from error
+
+
+def _check_format(kind: Any, data: Mapping[str, Any], where: str) -> None:
+    if hasattr(kind, "FORMAT") and "format" in data:
+        found = convert(int, data["format"], f"{where}: format")
+        if found != kind.FORMAT:
+            cause = f"{where} has format {found}, and this hostfit reads {kind.FORMAT}."
+            raise SettingsError(cause + " Upgrade it." * (found > kind.FORMAT))
 
 
 @cache

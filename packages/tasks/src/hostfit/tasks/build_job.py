@@ -41,7 +41,7 @@ class Job:
         self.progress = Progress()
 
     def plan(self) -> Configuration:
-        with self._step("check"):
+        with self.progress.showing("check"):
             configuration = buildcfg.plan(self.request, self.knowledge, self.target)
         for note in configuration.notes:
             self._note(note)
@@ -105,17 +105,17 @@ class Job:
             )
         with self._logged(workspace, configuration, report) as build:
             if not is_configured:
-                with self._step("configure"):
+                with self.progress.showing("configure"):
                     workspace.configure(configuration, build, self._note)
             if not running:
                 return
             report["jobs"] = jobs
-            with self._step("build"):
+            with self.progress.showing("build"):
                 build.compile(jobs)
             if self.target.fingerprint != here.fingerprint:
                 self._note("The tests are not run, as this build is for another machine.")
             elif not running.no_tests:
-                with self._step("test"):
+                with self.progress.showing("test"):
                     report["tests"] = build.test(running.only)
 
     @contextlib.contextmanager
@@ -137,14 +137,6 @@ class Job:
                     yield build
                 except BuildError as error:
                     raise BuildError(f"{error}\nThe whole log is {path}") from error
-
-    @contextlib.contextmanager
-    def _step(self, title: str) -> Iterator[None]:
-        self.progress.start(title)
-        try:
-            yield
-        finally:
-            self.progress.stop()
 
     def _note(self, text: str) -> None:
         self.progress.say(f"note: {output.printable(text)}", "yellow")

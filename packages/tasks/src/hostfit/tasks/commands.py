@@ -1,6 +1,6 @@
 """Every task, by its full name."""
 
-from . import build, doctor, env, fit, flags, hw, tune, tune_files
+from . import build, doctor, env, fit, flags, hw, profile, tune, tune_files
 
 COMMANDS = {
     each.name: each
@@ -12,7 +12,7 @@ COMMANDS = {
         *(tune.library, tune.shapes, tune.report, fit.trace),
         *(tune_files.merge, tune_files.efficiency, tune_files.massage),
         *(tune_files.diff, tune_files.check),
-        *(fit.fit, fit.list_, fit.show, fit.remove, fit.export),
+        *(fit.fit, profile.list_, profile.show, profile.remove, profile.export),
         doctor.doctor,
     )
 }

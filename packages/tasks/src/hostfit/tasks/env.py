@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from . import output
 from .command import command, program_name, split_command_line
 from .options import option, record, rest, switch
-from .words import WrongCall, as_type
+from .words import as_type, need_command
 
 if TYPE_CHECKING:
     from hostfit.envinit import Shell, Transition
 
-_SHELL = "bash, zsh, sh or fish. Default: the one that runs this."
+SHELL_HELP = "bash, zsh, sh or fish. Default: the one that runs this."
 
 
 @record
@@ -57,7 +57,7 @@ class Format(enum.Enum):
 
 @record
 class InitOptions(Settings):
-    shell: str | None = option(_SHELL, "SHELL", setting=True)
+    shell: str | None = option(SHELL_HELP, "SHELL", setting=True)
     format: Format | None = option(
         "shell, for this shell now; script, to source later; docker or systemd, an env file; or "
         "json. Default: shell, or script with --out.",
@@ -114,8 +114,8 @@ def run(options: RunOptions) -> None:
 
     from . import env_plan, env_view
 
-    if not options.command and not options.debug:
-        raise WrongCall("the command is missing. Put it last: env.run -- python app.py")
+    if not options.debug:
+        need_command("env.run", options.command)
     environ = envinit.own_environ()
     plan = env_plan.plan_for(options, envinit.undo(environ).after, None, numa=options.numa)
     transition = envinit.apply(plan, environ)
@@ -129,7 +129,7 @@ def run(options: RunOptions) -> None:
 
 @record
 class UndoOptions:
-    shell: str | None = option(_SHELL, "SHELL", setting=True)
+    shell: str | None = option(SHELL_HELP, "SHELL", setting=True)
     explain: bool = switch("Also show what is taken back, on standard error.")
     json: bool = switch("Print that as JSON, in place of shell code.")
 
@@ -150,7 +150,7 @@ def undo(options: UndoOptions) -> None:
 
 @record
 class HookOptions:
-    shell: str | None = option(_SHELL, "SHELL", setting=True)
+    shell: str | None = option(SHELL_HELP, "SHELL", setting=True)
 
 
 @command("env.hook", HookOptions, evaluated=True)

@@ -1,15 +1,11 @@
-"""`fit`, `tune.trace`, and the `profile.*` tasks on what `fit` keeps."""
+"""`fit` and `tune.trace`, the tasks that run a user's program to learn from it."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 from . import output
 from .command import Stop, command
-from .options import argument, option, record, rest, switch
-from .words import WrongCall
-
-_RESULT, _REPORT = "result.json", "report.html"
+from .options import option, record, rest, switch
+from .words import need_command
 
 
 @record
@@ -32,14 +28,13 @@ class FitOptions:
 @command("fit", FitOptions)
 def fit(options: FitOptions) -> None:
     """Make an unchanged program faster, prove it, and keep the result as a profile."""
-    import shutil
-
     from hostfit import envinit, hwinfo
-    from hostfit.tuner import fit, report
+    from hostfit.tuner import fit
+    from hostfit.tuner.fit import keeping
 
-    from . import configs, settings, tune_view
+    from . import configs, fit_view, settings, tune_view
 
-    _need_command("fit", options.command)
+    need_command("fit", options.command)
     profiles, machine, name = configs.fit_profiles(), hwinfo.probe(), options.name
     profiles.place(name)
     if fault := settings.unwritable_folder():
@@ -52,14 +47,9 @@ def fit(options: FitOptions) -> None:
     with tune_view.LiveView() as view:
         fitting = fit.Fitting(asked, machine, presets, environ, view)
         with fitting.run(cache / "fit" / machine.fingerprint / name, cache / "tracer") as found:
-            profile = envinit.Profile.of(machine, options.command, found.parts)
-            with profiles.saving(name, profile) as folder:
-                page = report.fit_page(name, profile, found.result)
-                (folder / _REPORT).write_text(page, encoding="utf-8", errors="replace")
-                (folder / _RESULT).write_text(output.as_json(found.result))
-                for path in found.files:
-                    shutil.copy(path, folder)
-    _show(name, options.json)
+            keeping.keep(found, profiles, name, machine, options.command)
+    facts = keeping.facts_of(profiles, name, machine)
+    (output.print_json if options.json else fit_view.print_fit)(facts)
 
 
 @record
@@ -77,7 +67,7 @@ def trace(options: TraceOptions) -> None:
 
     from . import fit_view, settings
 
-    _need_command("tune.trace", options.command)
+    need_command("tune.trace", options.command)
     cache, path = settings.cache_folder() / "tracer", options.out or settings.work("trace.csv")
     traced, status = trace_command(options.command, envinit.own_environ(), cache)
     if traced.rows:
@@ -90,106 +80,3 @@ def trace(options: TraceOptions) -> None:
         fit_view.print_trace(traced, path)
     if status:
         raise Stop(f"tune.trace: the command ended with status {status}")
-
-
-@record
-class ListOptions:
-    json: bool = switch("Print the result as JSON.")
-
-
-@command("profile.list", ListOptions)
-def list_(options: ListOptions) -> None:
-    """List the profiles that fit has kept."""
-    from hostfit.envinit import EnvError
-    from hostfit.flags import SettingsError
-
-    from . import configs, fit_view
-
-    found = []
-    for name in configs.fit_profiles().names():
-        try:
-            found.append(_facts(name))
-        except (EnvError, SettingsError, OSError) as error:
-            output.warn(str(error))
-    if options.json:
-        output.print_json({"profiles": found})
-    else:
-        fit_view.print_profiles(found)
-
-
-@record
-class ShowOptions(ListOptions):
-    name: str = argument("The profile's name, or its folder.")
-
-
-@command("profile.show", ShowOptions)
-def show(options: ShowOptions) -> None:
-    """Show what a profile changes, and what that gained."""
-    _show(options.name, options.json)
-
-
-@record
-class RemoveOptions:
-    name: str = argument("The profile's name.")
-    plan: bool = switch("Show what would be removed, and change nothing.")
-
-
-@command("profile.remove", RemoveOptions)
-def remove(options: RemoveOptions) -> None:
-    """Remove a profile."""
-    from . import configs
-
-    profiles = configs.fit_profiles()
-    folder = profiles.find(options.name)
-    if not options.plan:
-        profiles.remove(options.name)
-    print("Would remove" if options.plan else "Removed", folder)
-
-
-@record
-class ExportOptions:
-    name: str = argument("The profile's name.")
-    out: Path = argument("The folder to write.")
-    plan: bool = switch("Show what would be written, and change nothing.")
-
-
-@command("profile.export", ExportOptions)
-def export(options: ExportOptions) -> None:
-    """Copy a profile to a folder that works without hostfit, as in a container."""
-    from hostfit.envinit import Shell
-
-    from . import configs
-
-    profiles = configs.fit_profiles()
-    if options.plan:
-        print(f"Would copy {profiles.find(options.name)} to {options.out}")
-    else:
-        profiles.export(options.name, options.out)
-        print(f"To use it: {Shell.SH.quote(str(options.out.absolute() / 'run'))} COMMAND")
-
-
-def _need_command(task: str, words: tuple[str, ...]) -> None:
-    if not words:
-        raise WrongCall(f"the command is missing. Put it last: {task} -- python app.py")
-
-
-def _facts(name: str) -> dict[str, Any]:
-    from hostfit import hwinfo
-    from hostfit.envinit import EnvError
-
-    from . import configs
-
-    profiles = configs.fit_profiles()
-    profile, folder = profiles.read(name), profiles.find(name)
-    try:
-        result = json.loads((folder / _RESULT).read_bytes())
-    except ValueError as error:
-        raise EnvError(f"{folder / _RESULT} is damaged: {error}") from error
-    head = {"name": name, "command": profile.command, "profile": folder, "report": folder / _REPORT}
-    return {**head, "difference": profile.difference_from(hwinfo.probe()) or None, **result}
-
-
-def _show(name: str, as_json: bool) -> None:
-    from . import fit_view
-
-    (output.print_json if as_json else fit_view.print_fit)(_facts(name))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import output
 from .command import Stop, command
+from .env import SHELL_HELP, shell_of
 from .options import argument, option, record, rest, switch
 from .words import WrongCall, as_type
 
@@ -116,9 +117,7 @@ class ExportOptions(Values):
     format: Format | None = option(
         "shell, flagfile, json, or markdown for a reference. Default: shell.", "FORMAT"
     )
-    shell: str | None = option(
-        "bash, zsh, sh or fish. Default: the one that runs this.", "SHELL", setting=True
-    )
+    shell: str | None = option(SHELL_HELP, "SHELL", setting=True)
     all: bool = switch("Write every flag, not only those that were given or differ.")
     out: Path | None = option("A file to write. Default: standard output.", "FILE")
     json: bool = switch("The same as --format json.")
@@ -129,7 +128,7 @@ def export(options: ExportOptions) -> None:
     """Write resolved flags as shell code, a flag file, JSON or a Markdown reference."""
     from hostfit import flags
 
-    from . import env, flags_view
+    from . import flags_view
 
     resolved, form = _resolve(options), Format.JSON if options.json else options.format
     if form is Format.MARKDOWN:
@@ -147,7 +146,7 @@ def export(options: ExportOptions) -> None:
     elif form is Format.FLAGFILE:
         text = flags.as_flagfile(resolved, names)
     else:
-        text = env.shell_of(options.shell).assignments(flags.as_variables(resolved, names))
+        text = shell_of(options.shell).assignments(flags.as_variables(resolved, names))
         if unread := [name for name in names if not resolved.flags[name].env]:
             output.warn(
                 f"The program reads some of these only with --tryfromenv={','.join(unread)}"

@@ -1,7 +1,9 @@
 """A progress bar on standard error, or an occasional line where there is no terminal."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 
 _QUIET_SECONDS = 15
 
@@ -29,6 +31,14 @@ class Progress:
                 refresh_per_second=4,  # drawing takes time from kernels that are being measured
             )
             self._bars = bars if console.is_interactive else None
+
+    @contextlib.contextmanager
+    def showing(self, title: str) -> Iterator[None]:
+        self.start(title)
+        try:
+            yield
+        finally:
+            self.stop()
 
     def start(self, title: str) -> None:
         self.stop()

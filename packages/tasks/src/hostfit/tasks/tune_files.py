@@ -40,20 +40,12 @@ class MergeOptions(Writing):
 @command("tune.merge", MergeOptions)
 def merge(options: MergeOptions) -> None:
     """Merge tuning results into logic files. OUT may be BASE itself."""
-    from hostfit.tuner import Policy, tensile
-    from hostfit.tuner.engine import logic
+    from hostfit.tuner import Policy, logic_files
 
     from .tune_files_view import print_merged
 
     policy, unit = as_type(Policy, options.policy, "--policy"), _unit(options.unit)
-    files = options.base, options.increment, options.out
-    plan: Plan
-    if logic.logic_files(options.increment) or (
-        options.base.is_file() and logic.logic_files(options.base)
-    ):
-        plan = logic.merge_files(*files, policy)
-    else:
-        plan = tensile.merge_files(*files, policy, tensile.Units(unit, unit))
+    plan = logic_files.merge(options.base, options.increment, options.out, policy, unit)
     counts = ("added", "improved", "forced", "kept")
     totals = {count: sum(each[count] for each in plan.facts) for count in counts}
     _carry_out(plan, options, print_merged, policy=policy, **totals)
@@ -120,12 +112,12 @@ class DiffOptions:
 
 @command("tune.diff", DiffOptions)
 def diff(options: DiffOptions) -> None:
-    """Compare Tensile's logic files by meaning: their sizes, speeds and kernels."""
-    from hostfit.tuner import tensile
+    """Compare logic files by meaning: their sizes, speeds and kernels."""
+    from hostfit.tuner import logic_files
 
     from .tune_files_view import print_changes
 
-    files = tensile.diff_files(options.old, options.new, _unit(options.unit))
+    files = logic_files.diff(options.old, options.new, _unit(options.unit))
     if options.json:
         output.print_json({"files": files})
     else:
@@ -142,22 +134,17 @@ class CheckOptions:
 @command("tune.check", CheckOptions)
 def check(options: CheckOptions) -> None:
     """Read logic files whole, and name each that is cut, foreign or inconsistent."""
-    from hostfit.tuner import tensile
-    from hostfit.tuner.engine import logic
+    from hostfit.tuner import logic_files
 
     from .progress import Progress
     from .tune_files_view import print_contents
 
     files, progress = list[dict[str, Any]](), Progress()
-    progress.start("check")
-    try:
+    with progress.showing("check"):
         for source in options.file:
-            ours = [*logic.check_files(source)]
-            for facts in ours or tensile.check_files(source, _unit(options.unit)):
+            for facts in logic_files.check(source, _unit(options.unit)):
                 files.append(facts)
                 progress.update(0, 0, facts["file"].name)
-    finally:
-        progress.stop()
     if options.json:
         output.print_json({"files": files})
     else:

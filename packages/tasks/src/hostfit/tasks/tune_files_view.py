@@ -31,7 +31,7 @@ def print_contents(files: Files) -> None:
     keys = ("file", "architecture", "data_type", "solutions", "rows", "note")
     rows = [[printable(str(each[key])) for key in keys] for each in files]
     if rows:
-        print_table([("file", "GPU", "type", "solutions", "rows", "speeds"), *rows], "<<<>><")
+        print_table([("file", "for", "type", "solutions", "rows", "speeds"), *rows], "<<<>><")
 
 
 def print_changes(files: Files) -> None:
@@ -60,4 +60,5 @@ def _row(change: Any) -> tuple[str, ...]:
     speeds = ("-" if each is None else f"{each:g}" for each in (change.old_speed, change.new_speed))
     ratio, count = _ratio(change), len(change.parameters)
     kernel = f"{count} parameters differ" if count > 2 else printable(" ".join(change.parameters))
-    return str(list(change.size)), change.change, *speeds, f"{ratio:.3f}" if ratio else "-", kernel
+    size = change.size if isinstance(change.size, str) else str(list(change.size))
+    return size, change.change, *speeds, f"{ratio:.3f}" if ratio else "-", kernel

@@ -35,6 +35,11 @@ def as_type(annotation: Any, given: Given, label: str) -> Any:
         raise WrongCall(str(error)) from error
 
 
+def need_command(task: str, words: Sequence[str]) -> None:
+    if not words:
+        raise WrongCall(f"the command is missing. Put it last: {task} -- python app.py")
+
+
 def asks_for_help(words: Sequence[str]) -> bool:
     return not {"-h", "--help"}.isdisjoint(words)
 

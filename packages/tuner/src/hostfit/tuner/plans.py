@@ -1,4 +1,4 @@
-"""What a step on logic files would write. All of it is worked out before any is written."""
+"""What a step on logic files finds, and would write. All is worked out before any is written."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,3 +20,24 @@ class Plan:
     def write(self) -> None:
         for path, logic in self.files.items():
             logic.write(path)
+
+
+@dataclass(frozen=True)
+class Change:
+    """How one size differs between two logic files."""
+
+    size: tuple[int, ...] | str
+    change: str  # added, removed, faster, slower, or kernel if only that differs
+    old_speed: float | None
+    new_speed: float | None
+    parameters: tuple[str, ...] = ()  # those of the kernel that differ
+
+    @classmethod
+    def between(
+        cls, size: tuple[int, ...] | str, speeds: Sequence[float], *kernels: Mapping[str, object]
+    ) -> "Change":
+        """The speeds and the kernels are the old one, then the new."""
+        (old, new), (before, after) = speeds, kernels
+        keys = sorted(str(key) for key in {*before, *after} if before.get(key) != after.get(key))
+        kind = "faster" if new > old else "slower" if new < old else "kernel"
+        return cls(size, kind, old, new, tuple(keys))

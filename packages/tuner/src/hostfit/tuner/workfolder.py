@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from hostfit.buildcfg import holding
+from hostfit.flags import write_text
 
 from .digests import file_digests
 from .errors import TunerError
@@ -68,9 +69,8 @@ class WorkFolder:
             return Record()  # damaged, so it does not count as finished
 
     def save(self, stage: str, record: Record) -> None:
-        draft = self._state / f"{stage}.json.new"
-        draft.write_text(json.dumps({"format": FORMAT, **asdict(record)}, indent=1))
-        draft.replace(self._state / f"{stage}.json")
+        text = json.dumps({"format": FORMAT, **asdict(record)}, indent=1)
+        write_text(self._state / f"{stage}.json", text)
 
     def contents(self, outputs: Iterable[str]) -> dict[str, str]:
         """Return the digest of each file in these output folders."""

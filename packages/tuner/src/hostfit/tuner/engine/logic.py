@@ -2,17 +2,16 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
 
-from hostfit.flags import SettingsError, convert, read_yaml, write_text
+from hostfit.flags import convert, read_yaml, write_text
 from hostfit.hwinfo import difference
 
-from ..errors import TunerError, UsageError
-from ..plans import Facts, Plan
+from ..errors import TunerError
 from ..policy import Policy, Tally
 from ..workloads import Size
 
@@ -39,6 +38,10 @@ class Row:
     @property
     def spelling(self) -> str:
         return _inside(self.kernel)
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        return *self.size.to_data().values(), self.threads
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Logic:
     def write(self, path: Path) -> None:
         head = vars(self) | {"machine": dict(sorted(self.machine.items()))}
         del head["rows"]
-        order = sorted(self.rows, key=lambda row: (*row.size.to_data().values(), row.threads))
+        order = sorted(self.rows, key=lambda row: row.order)
         lines = (
             f"\n- {{size: {{{_inside(row.size.to_data())}}}, threads: {row.threads}, "
             f"gflops: {row.gflops}, kernel: {{{row.spelling}}}}}"
@@ -101,56 +104,6 @@ def read_logic(path: Path) -> Logic:
         )
     logic: Logic = convert(Logic, data, str(path))
     return logic
-
-
-def logic_files(source: Path) -> list[Path]:
-    """Return the file, or those in the folder, that are this kind of logic and not Tensile's."""
-
-    def is_ours(path: Path) -> bool:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            head = file.read(2000)
-        return all(re.search(rf"(?m)^{key} *:", head) for key in ("format", "fingerprint"))
-
-    paths = sorted(source.rglob("*.y*ml")) if source.is_dir() else [source]
-    return [path for path in paths if path.is_file() and is_ours(path)]
-
-
-def check_files(source: Path) -> Iterator[Facts]:
-    """Yield what each file holds, or its `fault`, under the keys that Tensile's files have."""
-    for path in logic_files(source):
-        try:
-            logic = read_logic(path)
-            yield {
-                "file": path,
-                "fault": None,
-                "architecture": logic.machine.get("architecture"),
-                "data_type": " ".join(sorted({row.size.type.value for row in logic.rows})),
-                "solutions": len({row.spelling for row in logic.rows}),
-                "rows": len(logic.rows),
-                "unit": "gflops",
-                "note": "in GFLOPS",
-            }
-        except (TunerError, SettingsError) as error:
-            yield {"file": path, "fault": str(error)}
-
-
-def merge_files(base: Path, increment: Path, out: Path, policy: Policy) -> Plan:
-    """Files and folders alike become one file."""
-    paths = []
-    for source in (base, increment):
-        if not (found := logic_files(source)):
-            what = "holds no logic of host or cuda" if source.exists() else "does not exist"
-            raise UsageError(f"{source} {what}")
-        paths += found
-    logic, tally = read_logic(paths[0]), Tally()
-    for path in paths[1:]:
-        other = read_logic(path)
-        if cause := other.difference_from(logic):
-            raise TunerError(f"{path} is from another kind of machine than {paths[0]}: {cause}.")
-        logic = logic.merged(other, policy, tally)
-    if out.is_dir() or (not out.suffix and not out.exists()):
-        out /= f"{logic.backend}.yaml"
-    return Plan({out: logic}, [{"file": out.name, "path": out, "new": False, **asdict(tally)}])
 
 
 def _inside(values: Mapping[str, object]) -> str:

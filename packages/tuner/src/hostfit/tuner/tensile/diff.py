@@ -2,20 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
+from ..plans import Change
 from .logic import Logic, Row, Solution
 
 _Entry = tuple[Row, Solution]
-
-
-@dataclass(frozen=True)
-class Change:
-    size: tuple[int, ...]
-    change: str  # added, removed, faster, slower, or kernel if only that differs
-    old_speed: float | None
-    new_speed: float | None
-    parameters: tuple[str, ...] = ()  # those of the kernel that differ
 
 
 def diff(old: Logic | None, new: Logic | None) -> Iterator[Change]:
@@ -31,8 +22,10 @@ def diff(old: Logic | None, new: Logic | None) -> Iterator[Change]:
             before, after, count, lambda a, b: a[0].speed == b[0].speed and a[1].equals(b[1])
         )
         pairs = _take_pairs(before, after, count, lambda a, b: a[1].reach == b[1].reach)
-        for first, second in pairs + _take_pairs(before, after, count, lambda *_: True):
-            yield _changed(first, second)
+        pairs += _take_pairs(before, after, count, lambda *_: True)
+        for (first, was), (second, now) in pairs:
+            speeds = first.measured, second.measured
+            yield Change.between(second.size, speeds, was.meaning, now.meaning)
         yield from (Change(row.size, "removed", row.measured, None) for row, _ in before)
         yield from (Change(row.size, "added", None, row.measured) for row, _ in after)
 
@@ -49,11 +42,3 @@ def _take_pairs(
             after.remove(second)
             pairs.append((first, second))
     return pairs
-
-
-def _changed(first: _Entry, second: _Entry) -> Change:
-    old, new = first[0].measured, second[0].measured
-    before, after = first[1].meaning, second[1].meaning
-    keys = sorted(str(key) for key in {*before, *after} if before.get(key) != after.get(key))
-    kind = "faster" if new > old else "slower" if new < old else "kernel"
-    return Change(second[0].size, kind, old, new, tuple(keys))

@@ -13,7 +13,7 @@ from .efficiency import Clocked, Hardware, Unit, Units, unit_note, unit_of
 from .logic import Logic, read_logic
 from .massage import massage
 from .pairing import NeedsClock, group_results, in_common_unit, merge_groups
-from .trees import Tree, find_results, logic_paths
+from .trees import Tree, logic_paths, result_paths
 
 
 def merge_files(base: Path, increment: Path, out: Path, policy: Policy, units: Units) -> Plan:
@@ -125,12 +125,11 @@ def _each_file(source: Path, out: Path, change: Callable[[Logic], tuple[Logic, s
 
 
 def _paths(source: Path) -> list[Path]:
-    """In a tuning run's folder only the logic counts: its other YAML files are configurations."""
     if not source.exists():
         raise UsageError(f"{source}: no such file or folder")
     if not source.is_dir():
         return [source]
-    if paths := [*find_results(source).values()] or logic_paths(source):
+    if paths := result_paths(source):
         return paths
     raise TunerError(f"{source} holds no YAML file")
 

@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -47,6 +48,12 @@ def by_name(folder: Path, *schedules: str) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in logic_paths(folder, *schedules)}
 
 
+def copy_files(files: Mapping[str, Path], folder: Path) -> None:
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / name)
+
+
 def find_results(make: Path) -> dict[str, Path]:
     """Return the files of every `3_LibraryLogic` under `make`, each under a name of its own.
 
@@ -60,6 +67,11 @@ def find_results(make: Path) -> dict[str, Path]:
         name = Path(*(run if names[path.stem] > 1 else ()), f"{path.stem}.yaml").as_posix()
         results[path.relative_to(make).as_posix() if name in results else name] = path
     return results
+
+
+def result_paths(folder: Path) -> list[Path]:
+    """In a tuning run's folder only the logic counts: its other YAML files are configurations."""
+    return [*find_results(folder).values()] or logic_paths(folder)
 
 
 def _result_folders(make: Path) -> Iterator[Path]:

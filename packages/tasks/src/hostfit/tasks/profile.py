@@ -1,0 +1,92 @@
+"""The `profile.*` tasks, on what `fit` keeps."""
+
+from pathlib import Path
+
+from . import output
+from .command import command
+from .options import argument, record, switch
+
+
+@record
+class ListOptions:
+    json: bool = switch("Print the result as JSON.")
+
+
+@command("profile.list", ListOptions)
+def list_(options: ListOptions) -> None:
+    """List the profiles that fit has kept."""
+    from hostfit import hwinfo
+    from hostfit.envinit import EnvError
+    from hostfit.flags import SettingsError
+    from hostfit.tuner import TunerError
+    from hostfit.tuner.fit.keeping import facts_of
+
+    from . import configs, fit_view
+
+    found, profiles, machine = [], configs.fit_profiles(), hwinfo.probe()
+    for name in profiles.names():
+        try:
+            found.append(facts_of(profiles, name, machine))
+        except (EnvError, SettingsError, TunerError) as error:
+            output.warn(str(error))
+    if options.json:
+        output.print_json({"profiles": found})
+    else:
+        fit_view.print_profiles(found)
+
+
+@record
+class ShowOptions(ListOptions):
+    name: str = argument("The profile's name, or its folder.")
+
+
+@command("profile.show", ShowOptions)
+def show(options: ShowOptions) -> None:
+    """Show what a profile changes, and what that gained."""
+    from hostfit import hwinfo
+    from hostfit.tuner.fit.keeping import facts_of
+
+    from . import configs, fit_view
+
+    facts = facts_of(configs.fit_profiles(), options.name, hwinfo.probe())
+    (output.print_json if options.json else fit_view.print_fit)(facts)
+
+
+@record
+class RemoveOptions:
+    name: str = argument("The profile's name.")
+    plan: bool = switch("Show what would be removed, and change nothing.")
+
+
+@command("profile.remove", RemoveOptions)
+def remove(options: RemoveOptions) -> None:
+    """Remove a profile."""
+    from . import configs
+
+    profiles = configs.fit_profiles()
+    folder = profiles.find(options.name)
+    if not options.plan:
+        profiles.remove(options.name)
+    print("Would remove" if options.plan else "Removed", folder)
+
+
+@record
+class ExportOptions:
+    name: str = argument("The profile's name.")
+    out: Path = argument("The folder to write.")
+    plan: bool = switch("Show what would be written, and change nothing.")
+
+
+@command("profile.export", ExportOptions)
+def export(options: ExportOptions) -> None:
+    """Copy a profile to a folder that works without hostfit, as in a container."""
+    from hostfit.envinit import Shell
+
+    from . import configs
+
+    profiles = configs.fit_profiles()
+    if options.plan:
+        print(f"Would copy {profiles.find(options.name)} to {options.out}")
+    else:
+        profiles.export(options.name, options.out)
+        print(f"To use it: {Shell.SH.quote(str(options.out.absolute() / 'run'))} COMMAND")

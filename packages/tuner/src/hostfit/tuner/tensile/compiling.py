@@ -1,0 +1,134 @@
+"""The stages that need ROCm's compilers: rocBLAS itself, and the library with its check."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from hostfit.buildcfg import MissingPrerequisites, Problem, job_count
+from hostfit.hwinfo import Machine, ToolkitSpec
+
+from ..errors import TunerError
+from ..pipeline import Outcome, Step
+from . import create
+from .bench_lines import bench_lines
+from .installer import Installer
+from .layout import ASM_FULL, BENCH, EXACT, LIBRARY, MASSAGE, MERGE
+from .logic import read_logic
+from .options import TensileOptions, TensileTarget
+from .sources import Sources
+from .trees import by_name, copy_files, logic_paths, visible_name
+from .verify import verify_library
+
+
+@dataclass(frozen=True)
+class Compiling:
+    target: TensileTarget
+    options: TensileOptions
+    work: Path
+    sources: Sources
+    machine: Machine
+    rocm: ToolkitSpec
+    is_massaged: bool
+
+    def problems(self) -> list[Problem]:
+        sources, problems = self.sources, list[Problem]()
+        if sources.needs_all_of_rocblas and sources.rocblas and not sources.fetches_rocblas:
+            installer = sources.rocblas / "install.sh"
+            if not installer.is_file() and not self.installer.users_bench:
+                remedy = "Name a whole rocBLAS checkout, or leave out --build-rocblas."
+                problems.append(Problem(f"{installer} does not exist.", remedy))
+        if sources.needs_tensile:
+            problems += MissingPrerequisites.of(self._toolchain)
+            if tensile := sources.tensile:
+                problems += MissingPrerequisites.of(lambda: create.read_usage(tensile))
+        return problems
+
+    @cached_property
+    def _rocm_tools(self) -> create.Toolchain:
+        return create.find_toolchain(self.rocm)
+
+    def _toolchain(self) -> create.Toolchain:
+        tensile = self.sources.tensile
+        return create.fitted_to(tensile, self._rocm_tools) if tensile else self._rocm_tools
+
+    @property
+    def _architecture(self) -> str:
+        """The fallback kernels are compiled for the GPU that is there, or else for all."""
+        own = [self.target.architecture] * self.target.architecture.startswith("gfx")
+        present = (each.gfx for each in self.machine.accelerators if each.visible is not False)
+        return next(filter(None, [self.options.arch, *own, *present]), "all")
+
+    def compilers(self) -> dict[str, object]:
+        tensile, toolchain = self.sources.tensile, self._toolchain()
+        return {
+            "Tensile": tensile and create.sources_of(tensile),
+            "ROCm": (toolchain.version, toolchain.tools, self._architecture),
+        }
+
+    @property
+    def installer(self) -> Installer:
+        assert self.sources.rocblas  # provision has failed otherwise
+        return Installer(self.sources.rocblas, self.work / ".hostfit/rocblas")
+
+    def build(self, step: Step) -> Outcome:
+        installer, tensile = self.installer, self.sources.tensile
+        if installer.users_bench:
+            return Outcome(f"already built: {installer.bench}")
+        assert tensile
+        installer.build(
+            tensile,
+            self._architecture,
+            dependencies=self.options.install_dependencies,
+            environ=self._toolchain().environ,
+            log=step.follow,
+        )
+        return Outcome(f"built {installer.bench}")
+
+    @property
+    def tuned(self) -> Path:
+        """The folder with the tuned files in their final form."""
+        if self.options.no_merge:
+            return self.work / EXACT
+        return self.work / (MASSAGE if self.is_massaged else MERGE)
+
+    def to_build(self) -> dict[str, Path]:
+        """The library replaces the installed one, so it needs rocBLAS's other files too."""
+        alone = self.options.only_tuned or self.options.no_merge
+        others = {} if alone else by_name(self.work / ASM_FULL)
+        tuned = by_name(self.tuned)
+        files = {name: path for name, path in others.items() if name not in tuned}
+        return files | {str(visible_name(Path(n), self.target.schedule)): tuned[n] for n in tuned}
+
+    def create(self, step: Step) -> Outcome:
+        files, tensile = self.to_build(), self.sources.tensile
+        assert tensile  # provision has failed otherwise
+        copy_files(files, step.scratch / "logic")
+        library = create.create_library(
+            tensile,
+            self._toolchain(),
+            step.scratch,
+            architecture=self._architecture,
+            jobs=self.options.jobs or job_count(self.machine, create.BYTES_PER_JOB),
+            log=step.follow,
+        )
+        if not (library / "TensileLibrary.dat").is_file():
+            raise TunerError("TensileCreateLibrary ended without writing TensileLibrary.dat")
+        shutil.copytree(library, step.output(LIBRARY), dirs_exist_ok=True)
+        manifest = step.output(LIBRARY) / "TensileManifest.txt"
+        if manifest.exists():
+            manifest.write_text(
+                manifest.read_text().replace(str(library), str(self.work / LIBRARY))
+            )
+        return Outcome(f"built {len(files)} logic files for {self._architecture}")
+
+    def verify(self, step: Step) -> Outcome:
+        tuned = map(read_logic, logic_paths(self.tuned))
+        facts = verify_library(self.work / LIBRARY, self._architecture, tuned)
+        lines = dict.fromkeys(
+            line
+            for each in map(read_logic, logic_paths(self.work / EXACT))
+            for line in bench_lines(each)
+        )
+        (step.output(BENCH) / "rocblas-bench.sh").write_text("".join(f"{n}\n" for n in lines))
+        return Outcome(f"found all {facts['sizes']} sizes among {facts['kernels']} kernels", facts)

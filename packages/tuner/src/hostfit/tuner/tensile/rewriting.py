@@ -1,0 +1,169 @@
+"""The stages that turn tuning results into rocBLAS's logic files. They need no ROCm."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hostfit.buildcfg import Problem
+from hostfit.flags import SettingsError
+
+from ..errors import TunerError
+from ..pipeline import Outcome, Step
+from ..policy import Tally
+from .checkouts import LOGIC
+from .diff import diff
+from .layout import ARCHIVE, ASM_FULL, EFFICIENCY, EXACT, MASSAGE, MERGE
+from .logic import Logic, read_logic
+from .massage import massage
+from .options import TensileOptions, TensileTarget
+from .pairing import Group, NeedsClock, group_results, in_common_unit, merge_groups
+from .sources import Sources
+from .trees import (
+    FALLBACK_SCHEDULE,
+    RESULTS_FOLDER,
+    Tree,
+    as_one_schedule,
+    by_name,
+    copy_files,
+    find_results,
+    logic_paths,
+)
+
+_MOST_CHANGES = 500  # of one file, that the report shows
+_GIVE_CLOCK = (
+    "Give the GPU's clock during tuning, in MHz, with --sclk. If rocBLAS's file is in GFLOPS too, "
+    "say so with --base-unit gflops."
+)
+
+
+@dataclass(frozen=True)
+class Rewriting:
+    target: TensileTarget
+    options: TensileOptions
+    work: Path
+    sources: Sources
+
+    def problems(self, *, converts: bool) -> list[Problem]:
+        make, rocblas = self.sources.make, self.sources.rocblas
+        paths = find_results(make).values()
+        if not paths:
+            cause = f"There are no tuning results: no {RESULTS_FOLDER}/*.yaml under {make}."
+            remedy = (
+                f"Tune on the GPU with `Tensile/bin/Tensile CONFIG.yaml {make}/NAME`, or copy such "
+                "a run's folder there.\nTo try the stages on a made-up example: "
+                f"invoke tune.library {self.target.name} --example"
+            )
+            return [Problem(cause, remedy)]
+        if converts and self.options.sclk is None and rocblas and not self.sources.fetches_rocblas:
+            try:
+                results = filter(self._is_for_target, map(self._read, paths))
+                for group in self._groups(results, rocblas / LOGIC)[0]:
+                    for result in group.results:
+                        self._in_common_unit(result, group)
+            except NeedsClock as error:
+                return [Problem(str(error), _GIVE_CLOCK)]
+            except (TunerError, SettingsError):
+                pass  # a fault in a file is its stage's to report
+        return []
+
+    def collected(self) -> dict[str, Any]:
+        """Return the files that `collect` copies, by output folder and name."""
+        files: dict[str, Any] = {"results": find_results(self.sources.make)}
+        for name, schedules in (("asm_full", [FALLBACK_SCHEDULE]), ("archive", [])):
+            folder = self.sources.rocblas and self.sources.rocblas / LOGIC / name
+            files[name] = by_name(folder, *self.target.schedules, *schedules) if folder else {}
+        return files | {"target": (self.target.schedules, self.target.architecture)}
+
+    def collect(self, step: Step) -> Outcome:
+        files, results = self.collected(), {}
+        for name, path in files["results"].items():
+            logic = self._read(path, thorough=True)
+            if self._is_for_target(logic):
+                results[name] = path
+                step.log(f"{path}: {len(logic.rows)} sizes")
+            else:
+                subject = logic.subject
+                step.notice(
+                    f"Left out {path}: it is for {subject.schedule} ({subject.architecture})."
+                )
+        if not results:
+            raise TunerError(
+                f"no tuning result under {self.sources.make} is for {self.target.name}"
+            )
+        copy_files(results, step.output(EXACT))
+        copy_files(files["asm_full"], step.output(ASM_FULL))
+        copy_files(files["archive"], step.output(ARCHIVE))
+        left_out = [str(path) for name, path in files["results"].items() if name not in results]
+        summary = f"{len(results)} tuned and {len(files['asm_full'])} rocBLAS files"
+        summary += f"; left out {len(left_out)} for other GPUs" if left_out else ""
+        return Outcome(summary, {"results": list(results), "left_out": left_out})
+
+    def _read(self, path: Path, *, thorough: bool = False) -> Logic:
+        return as_one_schedule(read_logic(path, thorough=thorough), self.target.schedules)
+
+    def read_all(self, folder: str) -> list[Logic]:
+        return [self._read(path) for path in logic_paths(self.work / folder)]
+
+    def _is_for_target(self, logic: Logic) -> bool:
+        schedule, architecture = logic.subject.schedule, logic.subject.architecture
+        return schedule == self.target.schedule and architecture == self.target.architecture
+
+    def _trees(self, folder: Path) -> tuple[Tree, Tree]:
+        schedules = self.target.schedules
+        return Tree(folder / "asm_full", *schedules), Tree(folder / "archive", *schedules)
+
+    def _groups(self, results: Iterable[Logic], folder: Path) -> tuple[list[Group], Tree]:
+        """A copy in `archive/` may be stale, so it is the base only where `asm_full` has none."""
+        full, archive = self._trees(folder)
+        return group_results(
+            results, lambda each: full.base_of(each) or archive.base_of(each)
+        ), full
+
+    def _in_common_unit(self, result: Logic, group: Group) -> tuple[Logic, str]:
+        options = self.options
+        return in_common_unit(result, group, options.units, options.clocked, self.target.hardware)
+
+    def efficiency(self, step: Step) -> Outcome:
+        notes = {}
+        for group in self._groups(self.read_all(EXACT), self.work / "library")[0]:
+            for result in group.results:
+                name = result.path.relative_to(self.work / EXACT).as_posix()
+                try:
+                    logic, notes[name] = self._in_common_unit(result, group)
+                except NeedsClock as error:
+                    raise TunerError(f"{error} {_GIVE_CLOCK}") from error
+                logic.write(step.output(EFFICIENCY) / name)
+                step.log(f"{name}: {notes[name]}")
+        kinds = list(notes.values())
+        summary = "; ".join(f"{kinds.count(note)} {note}" for note in dict.fromkeys(kinds))
+        return Outcome(summary, {"files": notes})
+
+    def merge(self, step: Step) -> Outcome:
+        policy = self.options.policy or self.target.policy
+        groups, tree = self._groups(self.read_all(EFFICIENCY), self.work / "library")
+        files, total, changes = list[object](), Tally(), {}
+        for merged in merge_groups(groups, tree, policy):
+            merged.logic.write(step.output(MERGE) / merged.place)
+            files.append(merged.facts)
+            total += merged.tally
+            some = islice(diff(merged.base, merged.logic), _MOST_CHANGES)
+            changes[merged.place.as_posix()] = [asdict(each) for each in some]
+            step.log(f"{merged.place}: {merged.tally}" + " (a new file)" * merged.is_new)
+            step.observer.progress(len(files), len(groups), merged.place.name)
+        return Outcome(f"{total} (policy {policy.value})", {"files": files, "changes": changes})
+
+    def massage(self, step: Step) -> Outcome:
+        """rocBLAS massages the files that it keeps in `archive/`. A GPU's new files count too."""
+        full, archive = self._trees(self.work / "library")
+        merged = by_name(self.work / MERGE)
+        copy_files(merged, step.output(MASSAGE))
+        massaged = []
+        for name, path in merged.items():
+            logic = self._read(path)
+            if archive.base_of(logic) or (archive.paths and not full.base_of(logic)):
+                massage(logic).write(step.output(MASSAGE) / name)
+                massaged.append(name)
+                step.log(f"{name}: massaged")
+        return Outcome(f"{len(massaged)} of {len(merged)} files needed it", {"massaged": massaged})
