@@ -1,6 +1,7 @@
 import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 import yaml
@@ -56,6 +57,14 @@ def test_a_file_from_windows_reads_like_a_clean_one(load):
 def test_anchors_and_merge_keys_work(load):
     whole = load("name: x\nparts: [&one {count: 1}, *one, {<<: *one}, {<<: *one, count: 5}]")
     assert [part.count for part in whole.parts] == [1, 1, 1, 5]
+    assert parse_yaml("<<: [{a: 1}, {a: 2, b: 3}]", "") == {"a": "1", "b": "3"}
+    assert parse_yaml(f"[&a [x]{', *a' * 5000}]", "") == [["x"]] * 5001
+
+
+def test_a_path_under_an_unknown_user_stays_as_typed_and_a_nul_is_refused():
+    assert convert(Path, "~no-such-user/a", "") == Path("~no-such-user/a")
+    with pytest.raises(SettingsError, match="holds a NUL"):
+        convert(Path, "a\0b", "")
 
 
 def test_given_fields_are_not_the_files_to_set(load):

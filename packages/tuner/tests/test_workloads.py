@@ -118,3 +118,11 @@ def test_repeats_become_calls_and_an_export_reads_back_with_no_formula(tmp_path)
     path.write_text(text := as_csv(read_workload(path)))
     assert text.splitlines()[1] == "'=1+1,1,2,3,N,N,f32,1,9"
     assert read_workload(path).sizes[Size(1, 2, 3)].calls == 9
+
+
+@pytest.mark.parametrize("text", [CLEAN, "MKL_VERBOSE SGEMM(N,N,1,2,3,0x1)\n"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_what_powershell_redirects_is_named_as_not_utf8(tmp_path, text, encoding):
+    (tmp_path / "sizes").write_text(text, encoding=encoding)
+    with pytest.raises(TunerError, match="Save it as UTF-8"):
+        read_workload(tmp_path / "sizes")

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from .commands import BuildError
 from .tool import is_boolean, is_on
 
+MAX_BYTES = 16 << 20
+
 _ENTRY = re.compile(r'^(?!#|//)"?([^:"\n]+)"?:([A-Z]+)=(.*)$', re.M)
 
 
@@ -18,7 +20,11 @@ class Entry(NamedTuple):
 def read_cache(folder: Path) -> dict[str, Entry]:
     """Return nothing for a folder that has not been configured."""
     path = folder / "CMakeCache.txt"
-    text = path.read_text(errors="surrogateescape") if path.is_file() else ""
+    if not path.is_file():
+        return {}
+    if path.stat().st_size > MAX_BYTES:
+        raise BuildError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+    text = path.read_text(errors="surrogateescape")
     # CMake puts apostrophes around a value that ends in a space.
     return {
         name: Entry(kind, re.sub(r"^'(.*[ \t])'$", r"\1", value))

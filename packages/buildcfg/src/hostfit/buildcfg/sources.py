@@ -11,7 +11,8 @@ from .commands import BuildError
 _VENDORED = re.compile(
     r"(?i)(third|3rd)[-_]?party|extern(al)?s?|vendor(ed)?|_?deps|contrib|submodules"
 )
-_MAX_BYTES = 8 << 20  # of one CMake file
+_STRING_OR_COMMENT = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*"?)|#\[\[(?s:.*?)(?:\]\]|\Z)|#.*'
+_MAX_BYTES = 8 << 20  # that are searched of one CMake file; CMake itself reads all of it
 
 
 class Tree:
@@ -25,7 +26,7 @@ class Tree:
     @cached_property
     def project(self) -> str:
         match = re.search(
-            r'(?im)^\s*project\s*\(\s*"?([\w.+-]+)', _code(self.root / "CMakeLists.txt")
+            r'(?im)^[ \t]*project\s*\(\s*"?([\w.+-]+)', _code(self.root / "CMakeLists.txt")
         )
         return match[1] if match else self.root.name
 
@@ -62,7 +63,7 @@ class Tree:
 
 
 def _code(path: Path) -> str:
-    return re.sub(r'("(?:[^"\\\n]|\\.)*")|#\[\[(?s:.*?)\]\]|#.*', r"\1", _text(path))
+    return re.sub(_STRING_OR_COMMENT, r"\1", _text(path))
 
 
 def _text(path: Path) -> str:
@@ -73,8 +74,8 @@ def _text(path: Path) -> str:
 
 
 def _submodules(root: Path) -> Iterator[tuple[Path, str]]:
-    for section in re.split(r"(?m)^\s*\[submodule", _text(root / ".gitmodules"))[1:]:
-        keys = dict(re.findall(r'(?m)^\s*(path|url)\s*=\s*"?(.*?)"?\s*$', section))
+    for section in re.split(r"(?m)^[ \t]*\[submodule", _text(root / ".gitmodules"))[1:]:
+        keys = dict(re.findall(r'(?m)^[ \t]*(path|url)\s*=\s*"?(.*?)"?\s*$', section))
         folder = Path(os.path.normpath(root / keys.get("path", ".")))
         if root in folder.parents and not folder.is_symlink():
             yield folder, keys.get("url", "")

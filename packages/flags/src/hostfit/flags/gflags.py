@@ -10,8 +10,10 @@ from .ledger import Ledger, Origin, Source
 from .problems import Level
 from .values import HUMAN_TRUTH, Type
 
-MAX_BYTES = 16 << 20  # of all the flag files that one command reads
-MAX_FILES = 10_000
+# Of all the flag files that one command reads.
+MAX_BYTES = 16 << 20
+MAX_LINES = 200_000
+MAX_FILES = 10_000  # and the entries in one list
 MAX_DEPTH = 64
 
 _LISTS = ("flagfile", "fromenv", "tryfromenv", "undefok")
@@ -31,7 +33,7 @@ class Parser:
         self._undefined: dict[str, Source] = {}
         self._undefok = "", _COMMAND_LINE
         self._open: list[str] = []  # the files and variables being read, outermost first
-        self._bytes = self._files = 0
+        self._bytes = self._line_count = self._files = 0
 
     def parse(self, args: Sequence[str]) -> list[str]:
         """Apply the flags, and return the other arguments."""
@@ -101,6 +103,10 @@ class Parser:
             self._ledger.report(Level.NOTE, "report", flag.name, source, text)
 
     def _entries(self, text: str, source: Source) -> Iterator[str]:
+        if text.count(",") > MAX_FILES:
+            message = f"a list is past the limit of {MAX_FILES:,} entries"
+            self._ledger.report(Level.ERROR, "limit", None, source, message)
+            return
         for entry in text.removesuffix(",").split(",") if text else ():
             if entry and not entry.startswith("-"):
                 yield entry
@@ -133,9 +139,11 @@ class Parser:
         self._files += 1
         if place in self._open:
             kind, message = "loop", f"{place} includes itself, which crashes gflags"
-        elif len(self._open) >= MAX_DEPTH or self._files > MAX_FILES or self._bytes > MAX_BYTES:
+        elif len(self._open) >= MAX_DEPTH or self._files > MAX_FILES:
+            kind, message = "limit", f"past the limit of {MAX_DEPTH} levels or {MAX_FILES:,} files"
+        elif self._bytes > MAX_BYTES or self._line_count > MAX_LINES:
             kind = "limit"
-            message = f"past the limit of {MAX_DEPTH} levels, {MAX_FILES:,} files or 16 MiB in all"
+            message = f"past the limit of {MAX_BYTES >> 20} MiB or {MAX_LINES:,} lines in all"
         else:
             self._open.append(place)
             return True
@@ -153,6 +161,7 @@ class Parser:
                 message += ". A nested path starts from the working folder"
             self._ledger.report(Level.ERROR, "file_not_found", path, source, message)
             return
+        self._line_count += max(content.count(b"\n"), content.count(b"\r"))
         if self._enter(os.path.realpath(path), source):
             self._apply_lines(self._lines(content.decode(errors="surrogateescape"), path))
             self._open.pop()

@@ -11,6 +11,7 @@ with it before all else, since a newer file may have keys that are unknown here.
 import dataclasses
 import enum
 import math
+import os
 import re
 import types
 import typing
@@ -88,9 +89,9 @@ def _scalar(kind: Any, text: str, where: str) -> Any:
     if kind is str:
         return text
     if kind is Path:
-        if not text:
-            raise SettingsError(f"{where}: the path is empty")
-        return Path(text).expanduser()
+        if not text or "\0" in text:
+            raise SettingsError(f"{where}: the path {'holds a NUL' if text else 'is empty'}")
+        return Path(os.path.expanduser(text))  # which leaves an unknown ~name as it is
     if kind is int:
         if not re.fullmatch(r"[+-]?[0-9]{1,30}", text):
             raise SettingsError(f"{where}: {text!r} is not a whole number")

@@ -5,7 +5,7 @@ what they mean. Only an unquoted empty value, `~` and `null` become None.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -13,8 +13,10 @@ from .errors import SettingsError
 from .textfiles import read_text
 
 MAX_BYTES = 32 << 20
+# These three hold with aliases expanded.
 MAX_DEPTH = 32
-MAX_VALUES = 2_000_000  # with aliases expanded
+MAX_VALUES = 2_000_000
+MAX_LETTERS = 256 << 20
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = {"", "~", "null", "Null", "NULL"}
@@ -35,13 +37,22 @@ def parse_yaml(text: str, where: str) -> Any:
         raise SettingsError(f"{where}: not valid YAML: {error}") from error
 
 
+class _Anchor(NamedTuple):
+    """A value, with what each alias of it adds to the document."""
+
+    value: Any
+    values: int
+    letters: int
+    levels: int
+
+
 class _Builder:
     """Builds values from parser events, which lets the limits stop a file before it expands."""
 
     def __init__(self, where: str) -> None:
         self.where = where
-        self.values = 0
-        self.anchors: dict[str | None, tuple[Any, int]] = {}
+        self.values = self.letters = self.deepest = 0
+        self.anchors: dict[str | None, _Anchor] = {}
 
     def document(self, text: str) -> Any:
         self.events = yaml.parse(text, Loader=_Loader)
@@ -54,27 +65,44 @@ class _Builder:
         return documents[0] if documents else None
 
     def value(self, event: Any, depth: int) -> Any:
-        before = self.values
-        value: Any
+        if isinstance(event, yaml.AliasEvent):
+            if not (anchor := self.anchors.get(event.anchor)):
+                raise self.refusal(event, f"the alias *{event.anchor} has no anchor before it")
+            self.count(event, anchor.values, anchor.letters, depth + anchor.levels)
+            return anchor.value
+        if not event.anchor:
+            return self.node(event, depth)
+        values, letters, deepest, self.deepest = self.values, self.letters, self.deepest, depth
+        value = self.node(event, depth)
+        added = self.values - values, self.letters - letters, self.deepest - depth
+        self.anchors[event.anchor], self.deepest = (
+            _Anchor(value, *added),
+            max(deepest, self.deepest),
+        )
+        return value
+
+    def node(self, event: Any, depth: int) -> Any:
+        if isinstance(event, yaml.ScalarEvent):
+            self.count(event, 1, len(event.value), depth)
+            return None if not event.style and event.value in _NULLS else event.value
+        self.count(event, 1, 0, depth)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [self.value(item, depth + 1) for item in iter(self.next_item, None)]
+        return self.mapping(depth + 1)
+
+    def count(self, event: Any, values: int, letters: int, depth: int) -> None:
+        self.values += values
+        self.letters += letters
+        if depth > self.deepest:
+            self.deepest = depth
         if depth > MAX_DEPTH:
             raise self.refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.refusal(event, f"the alias *{event.anchor} has no anchor before it")
-            value, size = self.anchors[event.anchor]
-            self.values += size
-        elif isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in _NULLS else event.value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in iter(self.next_item, None)]
-        else:
-            value = self.mapping(depth + 1)
-        self.values += 1
         if self.values > MAX_VALUES:
             raise self.refusal(event, f"more than the limit of {MAX_VALUES:,} values")
-        if event.anchor:
-            self.anchors[event.anchor] = value, self.values - before
-        return value
+        if self.letters > MAX_LETTERS:
+            raise self.refusal(
+                event, f"its aliases expand past the limit of {MAX_LETTERS >> 20} MiB"
+            )
 
     def mapping(self, depth: int) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -85,8 +113,10 @@ class _Builder:
                 raise self.refusal(event, "a key must be a name")
             if key in own:
                 raise self.refusal(event, f"the key {key!r} is given twice")
-            if key == "<<" and isinstance(value, dict):
-                merged |= value
+            sources = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(each, dict) for each in sources):
+                for each in reversed(sources):  # the first wins
+                    merged |= each
             else:
                 own[key] = value
         return merged | own

@@ -9,6 +9,7 @@ import importlib
 import io
 import os
 import posixpath
+import re
 import stat
 from collections.abc import Iterator
 
@@ -21,6 +22,8 @@ ABOUT = "hostfit/snapshot"  # its format and fingerprint; other tools' captures 
 MAX_BYTES = 256 << 20  # unpacked
 MAX_ENTRIES = 250_000  # a machine with 8,192 CPUs has about half as many
 MAX_DEPTH = 64
+MAX_LINES = 500_000  # in one file; the cpuinfo of 8,192 CPUs has about half as many
+MAX_LINE = 1 << 20
 _MAX_LINKS = 40  # as in Linux
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZ": "bz2", b"\xfd7": "lzma"}
@@ -42,7 +45,13 @@ class _Snapshot(Files):
     def _target(self, real: str) -> str: ...
 
     def text(self, path: str) -> str:
-        return self._text(self._resolve(path))
+        text = self._text(self._resolve(path))
+        if text.count("\n") >= MAX_LINES or re.search(rf"(?m)^.{{{MAX_LINE + 1}}}", text):
+            raise HwinfoError(
+                f"the snapshot's {path} is past the limit of {MAX_LINES:,} lines, "
+                f"or of {MAX_LINE >> 20} MiB for a line"
+            )
+        return text
 
     def names(self, path: str) -> list[str]:
         return self._names(self._resolve(path))
@@ -190,6 +199,9 @@ def _tar_entries(content: io.BytesIO) -> Iterator[Entry]:
 def _zip_entries(content: io.BytesIO) -> Iterator[Entry]:
     import zipfile
 
+    # zipfile reads its whole directory at once, so the marks of its entries are counted first.
+    if content.getvalue().count(b"PK\1\2") > MAX_ENTRIES:
+        raise ValueError(f"past the limit of {MAX_ENTRIES:,} entries")
     with zipfile.ZipFile(content) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():

@@ -27,7 +27,7 @@ def folders() -> list[Path]:
     named = filter(None, (settings.text_of("config_path") or "").split(os.pathsep))
     # A wheel carries configs/ beside this module, and a checkout has it at its root.
     shipped = Path(__file__).resolve().with_name("shipped")
-    own = [*(Path(each).expanduser() for each in named), settings.user_folder()]
+    own = [*(Path(os.path.expanduser(each)) for each in named), settings.user_folder()]
     return [*own, shipped if shipped.is_dir() else shipped.parents[5] / "configs"]
 
 

@@ -47,7 +47,7 @@ def unwritable_folder() -> str | None:
 
 
 def work(name: str) -> Path:
-    return Path(text_of("work_root") or "", name).expanduser()
+    return Path(os.path.expanduser(text_of("work_root") or ""), name)
 
 
 def _xdg(variable: str, default: str) -> Path:

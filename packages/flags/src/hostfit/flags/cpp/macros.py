@@ -9,6 +9,9 @@ from ..values import Dialect, Type
 from .literals import literal, text_of
 from .tokens import Token, spelling, tokens
 
+MAX_DECLARATIONS = 100_000  # in one file
+MAX_TOKENS = 1_000_000  # in one declaration
+
 _DEFINE = re.compile(
     r"(?P<owner>[A-Z]\w*?_)?DEFINE_(?P<exported>EXPORTED_)?(?:READONLY_)?"
     r"(?P<type>bool|u?int(?:32|64)|double|string)"
@@ -38,9 +41,11 @@ def declarations_in(
         return
     stream = tokens(text)
     try:
-        macro = None
+        macro, count = None, 0
         for token in stream:
             if macro and token.text == "(":
+                if (count := count + 1) > MAX_DECLARATIONS:
+                    raise ValueError(f"past the limit of {MAX_DECLARATIONS:,} declarations")
                 where = f"{place}:{macro.line}"
                 try:
                     yield _declaration(macro, _inside(stream), where)
@@ -63,6 +68,10 @@ def _inside(stream: Iterator[Token]) -> list[Token]:
         if depth < 0:
             return run
         run.append(token)
+        if len(run) > MAX_TOKENS:
+            raise ValueError(
+                f"line {run[0].line}: a declaration is past the limit of {MAX_TOKENS:,} tokens"
+            )
     raise _Unreadable("its bracket is never closed")
 
 

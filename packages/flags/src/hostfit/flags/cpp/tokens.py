@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 MAX_NESTING = 200
+MAX_LINE = 2 << 20  # with its continuations
 
 _TOKEN = re.compile(
     r"""(?P<newline>\n)
     | (?P<space>[^\S\n]+|\\\n)
-    | (?P<comment>//(?:\\\n|[^\n])*|/\*.*?(?:\*/|\Z))
+    | (?P<comment>//[^\n]*(?:(?<=\\)\n[^\n]*)*|/\*.*?(?:\*/|\Z))
     | (?P<raw>(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?(?:\)(?P=fence)"|\Z))
-    | (?P<string>(?:u8|[uUL])?"(?:\\.|[^"\\\n])*"?)
+    | (?P<string>(?:u8|[uUL])?"[^"\\\n]*(?:\\.[^"\\\n]*)*"?)
     | (?P<character>'(?:\\.|[^'\\\n]){1,10}')
     | (?P<number>\.?[0-9](?:[eEpP][+-]|'?[\w.])*)
     | (?P<name>\w+)
@@ -29,7 +30,9 @@ class Token(NamedTuple):
 
 
 def tokens(text: str) -> Iterator[Token]:
-    """Yield the tokens that some build compiles. Raises ValueError past the limit of nesting."""
+    """Yield the tokens that some build compiles. Raises ValueError past a limit."""
+    if re.search(rf"(?m)^.{{{MAX_LINE + 1}}}", text.replace("\\\n", "")):
+        raise ValueError(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
     branches = _Branches()
     line, spaced, at_start = 1, False, True
     directive: list[Token] | None = None

@@ -22,6 +22,9 @@ from . import pieces
 from .subject import Subject, describe
 
 MAX_BYTES = 256 << 20  # rocBLAS's largest file is under 20 MiB
+MAX_ELEMENTS = 100
+MAX_ITEMS = 1_000_000  # solutions and rows together
+MAX_ITEM = 1 << 20  # for one of those, and for an element besides them and the range table
 
 _SOLUTIONS, _ORDER, _ROWS, _RANGES, _TILES, _METRIC = range(5, 11)
 _HEAD_BYTES = 16 << 10  # the elements before the solutions take about 2 KiB
@@ -162,10 +165,10 @@ def read_logic(path: Path, *, thorough: bool = False) -> Logic:
     problem = values[4]
     solutions = [
         Solution(piece, anchors, f"{path}, solution {at}")
-        for at, piece in enumerate(pieces.items(elements[_SOLUTIONS]))
+        for at, piece in enumerate(_items(elements[_SOLUTIONS], path))
     ]
     elements[_SOLUTIONS] = "" if solutions else elements[_SOLUTIONS]
-    rows = [_row(piece, anchors, path) for piece in pieces.items(elements[_ROWS])]
+    rows = [_row(piece, anchors, path) for piece in _items(elements[_ROWS], path)]
     tiles = (values.get(_TILES) or {}).get("TileSelectionIndices")
     pinned = [*_range_solutions(values[_RANGES]), *(tiles if isinstance(tiles, list) else ())]
     for position in [*(row.solution for row in rows), *pinned]:
@@ -209,6 +212,9 @@ def _small_elements(elements: list[str], anchors: Mapping[str, str], path: Path)
             f"{path}: it has {len(elements)} elements, and a logic file has at least 9. "
             "It may have been cut short."
         )
+    _check_lengths(
+        [e for at, e in enumerate(elements) if at not in (_SOLUTIONS, _ROWS, _RANGES)], path
+    )
     values = {
         at: _parse(element, anchors, f"{path}, element {at}")[0]
         for at, element in enumerate(elements)
@@ -233,7 +239,22 @@ def _small_elements(elements: list[str], anchors: Mapping[str, str], path: Path)
     return values
 
 
+def _items(element: str, path: Path) -> list[str]:
+    items = pieces.items(element)
+    _check_lengths(items, path)
+    return items
+
+
+def _check_lengths(texts: Sequence[str], path: Path) -> None:
+    if max(map(len, texts), default=0) > MAX_ITEM:
+        raise TunerError(f"{path}: a part of it is larger than the limit of {MAX_ITEM >> 20} MiB")
+
+
 def _cut(text: str, path: Path) -> tuple[str, list[str], dict[str, str]]:
+    if text.count("\n- ") > MAX_ELEMENTS:
+        raise NotLogic(f"{path}: not a logic file: past the limit of {MAX_ELEMENTS} elements")
+    if text.count("\n  - ") > MAX_ITEMS:
+        raise TunerError(f"{path}: past the limit of {MAX_ITEMS:,} solutions and rows")
     parts = pieces.cut(text, (_SOLUTIONS, _ROWS))
     if parts is None:
         if not isinstance(parse_yaml(text, str(path)), list):

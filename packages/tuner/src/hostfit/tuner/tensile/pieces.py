@@ -22,12 +22,13 @@ _BaseDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _ENTRY = re.compile(r"\n    (?=\w)")
 _BLOCK_MAPPING = re.compile(r"  - \w+:")
 _SIMPLE_ENTRY = re.compile(r"([A-Za-z_]\w{3,80}): (0|-?[1-9]\d{0,17}|true|false)")
-_HEAD = re.compile(r"(?:(?:#.*|---|%.*)?[ \t]*\n)*")
+_HEAD = re.compile(r"(?:(?:#.*|---|%.*)?[ \t]*\n){0,10000}")
 _ANCHOR = re.compile(r": &([\w-]+) (\[[^\[\]\n&*]{0,200}\])\n")
 _ALIAS = re.compile(r": \*([\w-]+)\n")
 _ANCHOR_OR_ALIAS = re.compile(r": ([&*])([\w-]+)")
 _NOT_TEXT = ("true", "false", "null")
 _DUMPED: dict[tuple[str, str], str] = {}
+_SHORT = 64 << 10
 _SHALLOW = 500  # a text with no more collections than this cannot exhaust libyaml's stack
 
 
@@ -44,8 +45,8 @@ def dump(value: object) -> str:
 def load(text: str, anchors: Mapping[str, str], where: str) -> Any:
     """Parse a piece, whose aliases may point into other pieces."""
     text = _without_aliases(text, anchors)
-    if "*" in text or sum(map(text.count, ("[", "{", "- ", "? "))) > _SHALLOW:
-        parse_yaml(text, where)  # refuses deep nesting and alias bombs
+    if len(text) > _SHORT or "*" in text or sum(map(text.count, ("[", "{", "- ", "? "))) > _SHALLOW:
+        parse_yaml(text, where)  # refuses too many values, deep nesting and alias bombs
     return yaml.load(text, Loader=_Loader)
 
 

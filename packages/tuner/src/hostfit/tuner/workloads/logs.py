@@ -11,8 +11,9 @@ from .workload import Call, Workload
 _MARK = re.compile(
     r"(?P<mkl>MKL_VERBOSE )|(?P<onednn>(?:onednn|dnnl|mkldnn)_verbose,)"
     r"|(?P<profile>rocblas_function)"
-    r"|(?P<bench>(?:roc|hip)blas-bench\S* +-|\$\S+ .*?(?:-f|--function)[ =]+\w*gem[mv])"
+    r"|(?P<bench>(?:roc|hip)blas-bench\S{0,40} +-)"
 )
+_BY_VARIABLE = re.compile(r" (?:-f|--function)[ =]+\w*gem[mv]")  # as in `$BENCH -f gemm`
 _ROUTINE = re.compile(
     r"(?:rocblas_)?([sdczh]?)(gemm|gemv)((?:_strided)?_batched)?(_ex\d?)?(?:_64)?"
 )
@@ -20,8 +21,7 @@ _BENCH_NAMES = {
     **{"f": "function", "r": "precision", "i": "iters", "batch": "batch_count"},
     **{"sizem": "m", "sizen": "n", "sizek": "k", "transposea": "transa", "transposeb": "transb"},
 }
-# The letter, the routine, its kind, and its arguments up to the first address.
-_MKL_CALL = re.compile(r"MKL_VERBOSE (\w+)\((.*?)(?:,0x.*?([^,]*))?\)")
+_MKL_CALL = re.compile(r"MKL_VERBOSE (\w+)\(([^)]*)\)")
 _MKL_ROUTINE = re.compile(r"([SDCZH])(GEMM|GEMV)(_BATCH(?:_STRIDED)?)?(?:_64)?")
 _MEMORY = re.compile(r"\b(?:diff_)?(src|wei|dst)[_:](\w+):\w*:\w+:(\w*)")
 
@@ -31,17 +31,28 @@ class Skip(Exception):
 
 
 def is_logged(line: str) -> bool:
-    return bool(_MARK.search(line)) and not line.lstrip().startswith("#")
+    return bool(_marked(line))
+
+
+def _marked(line: str) -> tuple[str, str] | None:
+    """Return which kind of log a line is from, and its text from where that starts."""
+    if mark := _MARK.search(line):
+        kind, start = str(mark.lastgroup), mark.start()
+    elif (start := line.find("$")) >= 0 and _BY_VARIABLE.search(line, start):
+        kind = "bench"
+    else:
+        return None
+    return None if line.lstrip().startswith("#") else (kind, line[start:])
 
 
 def read_log(lines: Iterable[str]) -> Workload:
     """Take one line at a time. Nothing in it is executed."""
     workload = Workload(is_counted=True)
     for number, line in enumerate(lines, 1):
-        if not (mark := _MARK.search(line)) or line.lstrip().startswith("#"):
+        if not (marked := _marked(line)):
             continue
         try:
-            call = _READERS[str(mark.lastgroup)](line[mark.start() :])
+            call = _READERS[marked[0]](marked[1])
         except Skip as reason:
             workload.skip(str(reason), number)
         except (ValueError, LookupError):
@@ -83,7 +94,7 @@ def _bench_line(line: str) -> Call:
 def _profile_line(line: str) -> Call:
     if "}" not in line:
         raise ValueError
-    pairs = re.findall(r"""(\w+)["']?\s*:\s*["']?([^,}"'\s]+)""", line)
+    pairs = re.findall(r"""\b(\w+)["']?\s*:\s*["']?([^,}"'\s]+)""", line)
     return _rocblas({name.lower().removeprefix("rocblas_"): value for name, value in pairs})
 
 
@@ -107,7 +118,9 @@ def _rocblas(values: Mapping[str, str]) -> Call:
 def _mkl_line(line: str) -> Call | None:
     if match := _MKL_CALL.match(line):
         # Addresses differ from call to call, so only what is left is worth remembering.
-        return _mkl(match[1].upper(), match[2], match[3] if "STRIDED" in match[1] else "1")
+        arguments, _, rest = match[2].partition(",0x")
+        batch = rest.rpartition(",")[2] if "STRIDED" in match[1] else "1"
+        return _mkl(match[1].upper(), arguments, batch)
     if re.match(r"MKL_VERBOSE [A-Z_0-9]+\(", line):
         raise ValueError
     return None
@@ -161,7 +174,7 @@ def _onednn(fields: str) -> Call:
 
 
 def _inner_product(problem: str, direction: str, weights: str, type_name: str) -> Call:
-    sizes = {name: int(value) for name, value in re.findall(r"([a-z]+)(\d+)", problem)}
+    sizes = {name: int(value) for name, value in re.findall(r"(?<![a-z])([a-z]+)(\d+)", problem)}
     rows, outputs = sizes["mb"], sizes["oc"]
     inputs = sizes["ic"] * math.prod(sizes.get(name, 1) for name in ("id", "ih", "iw"))
     along_inputs = weights[0] == "a"

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,6 @@ from ..errors import TunerError
 from .sizes import MAX_DIMENSION, Number, Size, Trans
 from .workload import Call, Workload
 
-MAX_BYTES = 16 << 20
 TITLE_LINES = 50  # how far down the header may be
 
 _SEPARATORS = ",;\t| "
@@ -34,8 +33,7 @@ _PLAIN = ("", "n", "no", "false", "0", "notrans")
 _TRANSPOSED = ("t", "c", "y", "yes", "true", "1", "trans")
 
 
-def read_csv(source: Iterable[str], start: int, separator: str, path: Path) -> Workload:
-    text = _text(source, path)
+def read_csv(text: str, start: int, separator: str, path: Path) -> Workload:
     lines = io.StringIO(text, newline="").readlines()
     rows = _rows(lines, start, separator, path)
     _, header = next(rows)
@@ -59,9 +57,8 @@ def read_csv(source: Iterable[str], start: int, separator: str, path: Path) -> W
     return workload
 
 
-def read_yaml_list(source: Iterable[str], path: Path) -> Workload:
+def read_yaml_list(text: str, path: Path) -> Workload:
     """Each row is a mapping with the columns' names, or [m, n, k] with optional transposes."""
-    text = _text(source, path)
     rows, key = parse_yaml(text, str(path)), None
     if isinstance(rows, dict):
         key = next((name for name in rows if _plain(name) in ("shapes", "sizes")), None)
@@ -89,17 +86,6 @@ def rows_as_csv(rows: Sequence[Mapping[str, object]]) -> str:
     writer.writerow(rows[0] if rows else "mnk")
     # A spreadsheet would take such text for a formula, and hostfit for a comment.
     writer.writerows([re.sub("^(?=[-=+@#])", "'", str(v)) for v in row.values()] for row in rows)
-    return text.getvalue()
-
-
-def _text(lines: Iterable[str], path: Path) -> str:
-    text = io.StringIO(newline="")
-    for line in lines:
-        text.write(line)
-        if text.tell() > MAX_BYTES:
-            raise TunerError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB for a list")
-        if re.search("[\udc80-\udcff]", line):
-            raise TunerError(f"{path}: not UTF-8 text. Save it as UTF-8.")
     return text.getvalue()
 
 
