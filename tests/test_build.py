@@ -99,3 +99,8 @@ def test_an_sdk_is_found_through_its_variable(user, write_tree, backend, variabl
     assert problem["name"] == library
     root = write_tree({f"lib64/lib{library}.so": ""})
     assert json.loads(user.invoke(*words, **{variable: root}).stdout)["problems"] == []
+
+
+def test_a_pattern_that_matches_no_test_is_a_failure(user):
+    said = user.invoke("build.run", *SOURCE, "--only", "saxyp", status=1).stderr
+    assert "no test's name matches 'saxyp'" in said

@@ -83,6 +83,25 @@ def test_bash_completes_tasks_and_options(terminal, name, typed, offered):
     assert terminal.run("bash", "-c", line).stdout.split() == offered.split()
 
 
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("tune.li", "tune.library"),
+        ("tune.library host --sha", "--shapes --shard"),
+        ("tune.library host --shapes t", "tasks.py"),
+    ],
+)
+def test_fish_completes_tasks_options_and_files(terminal, program, typed, offered):
+    line = f"hostfit --print-completion-script fish | source; complete -C 'hostfit {typed}'"
+    assert terminal.run(program("fish"), "-Nc", line).stdout.split() == offered.split()
+
+
+def test_zsh_completes_tasks(terminal, program):
+    line = """zmodload zsh/compctl; source <(hostfit --print-completion-script zsh)
+        words=(hostfit tune.li); _complete_hostfit; print -l $reply"""
+    assert "tune.library" in terminal.run(program("zsh"), "-fc", line).stdout.split()
+
+
 def test_a_home_that_cannot_be_written_stops_only_what_must_write_there(terminal):
     home = {"HOME": "/proc/no-home"} | {f"XDG_{n}_HOME": "" for n in ("CACHE", "CONFIG", "DATA")}
     for words in (

@@ -3,6 +3,7 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -95,11 +96,12 @@ def test_every_shipped_file_loads(checkout):
         assert loaders[path.parent.name](path)
 
 
-def test_a_terminal_gets_a_progress_bar(terminal):
+def shown_on_a_terminal(terminal, words, **environ):
     ours, theirs = pty.openpty()
-    words = ["hostfit", "tune.library", "host", "--budget=1", "--until=search"]
-    environ = terminal.environ | {"TERM": "xterm", "COLUMNS": "100", "PYTHONUTF8": "1"}
-    with subprocess.Popen(words, cwd=terminal.folder, env=environ, stderr=theirs) as process:
+    environ = terminal.environ | {"TERM": "xterm", "COLUMNS": "100", "PYTHONUTF8": "1"} | environ
+    with subprocess.Popen(
+        words.split(), cwd=terminal.folder, env=environ, stderr=theirs
+    ) as process:
         os.close(theirs)
         shown = b""
         with pytest.raises(OSError, match="Input/output"):  # noqa: PT012 - how Linux ends a pty
@@ -107,4 +109,65 @@ def test_a_terminal_gets_a_progress_bar(terminal):
                 shown += os.read(ours, 4096)
     os.close(ours)
     assert process.returncode == 0
-    assert "━" in shown.decode()
+    return shown.decode()
+
+
+def test_a_terminal_gets_a_progress_bar_and_colour_unless_it_asks_for_none(terminal):
+    words, colour = "hostfit tune.library hip --example --redo", r"\x1b\[(\d+;)*[349]\d[;m]"
+    plain = shown_on_a_terminal(terminal, words, NO_COLOR="1")
+    assert ("merge" in plain, re.search(colour, plain)) == (True, None)
+    usual = shown_on_a_terminal(terminal, words, NO_COLOR="")
+    assert ("━" in usual, bool(re.search(colour, usual))) == (True, True)
+
+
+@pytest.mark.parametrize("program", ["invoke", "hostfit"])
+def test_invokes_dry_run_changes_nothing(terminal, program):
+    before = set(terminal.folder.iterdir()) | {terminal.folder / "__pycache__"}
+    for words, status in (
+        ("hw.snapshot out.tar", 0),
+        ("tune.library hip --example", 0),
+        ("env.run -- touch ran", 0),
+        ("tune.shapes transformer", 0),
+        ("tune.shapes transformer --out a.csv", 2),
+        ("fit -- touch ran", 2),
+    ):
+        terminal.run(program, "--dry", *words.split(), status=status)
+    assert set(terminal.folder.iterdir()) <= before
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("tune.library host tasks.py", "Did you mean --shapes tasks.py?"),
+        ("build.run .", "Did you mean --source .?"),
+        ("flags.check tasks.py", "Did you mean --flagfile tasks.py?"),
+        ("env.run tasks.py", "Put it after --."),
+        ("hw info", "Did you mean hw.info?"),
+        ("--json hw.info", "comes after its task"),
+    ],
+)
+def test_a_word_in_the_wrong_place_gets_the_right_form(terminal, words, message):
+    assert message in terminal.run("hostfit", *words.split(), status=2).stderr
+
+
+def test_a_mistyped_task_fails_an_eval(terminal):
+    terminal.run("sh", "-c", 'eval "$(hostfit env.int)"', status=1)
+
+
+def test_no_result_replaces_its_input_or_a_file_of_another_kind(terminal):
+    files = {
+        "notes.csv": "a,b\n",
+        "run.log": "MKL_VERBOSE SGEMM(N,N,1,2,3,0x1)\n",
+        "app.yaml": "flags: {jobs: {type: int32}}\n",
+    }
+    for name, text in files.items():
+        (terminal.folder / name).write_text(text)
+    logic = terminal.json("tune.library", "hip", "--example")["logic"]
+    (file,) = Path(logic).rglob("*.yaml")
+    assert "not replaced" in terminal.refusal("tune.merge", file, file, "notes.csv")
+    for words in (
+        "tune.shapes run.log --out run.log",
+        "flags.export --catalog app.yaml --out app.yaml",
+    ):
+        assert "which is being read" in terminal.refusal(*words.split())
+    assert {name: (terminal.folder / name).read_text() for name in files} == files

@@ -243,6 +243,18 @@ def test_where_nothing_helps_the_default_is_kept(terminal):
     assert "Nothing beat the noise, so the default is kept" in said
     assert terminal.json("profile.show", "fit")["speedup"] == 1
     assert "PRELOAD" not in terminal.invoke("env.run", "--profile", "fit", "--", "env").stdout
+    said = terminal.refusal("fit", "--name=fit", "--", "false", status=1)
+    assert said.startswith("This will replace the profile fit.")
+    assert terminal.json("profile.show", "fit")["command"] == "echo 7"
+
+
+@pytest.mark.parametrize("damage", ["[]", "{", '{"speedup": 1}', "[" * 99_999], ids=len)
+def test_a_damaged_result_is_named_and_the_profile_still_applies(fitted, terminal, damage):
+    shutil.copytree(fitted[0].folder, terminal.folder, dirs_exist_ok=True)
+    (terminal.folder / "data/hostfit/profiles/app/result.json").write_text(damage)
+    assert "result.json is damaged" in terminal.refusal("profile.show", "app", status=1)
+    assert "result.json is damaged" in terminal.invoke("profile.list").stderr
+    assert "score 40" in terminal.invoke("env.run", "--profile=app", "--", "sh", "app").stdout
 
 
 @pytest.mark.parametrize(

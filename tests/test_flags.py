@@ -178,3 +178,11 @@ def test_a_mistyped_setting_is_caught(terminal):
 def test_the_manual_lists_the_settings_as_they_are_declared(terminal, checkout):
     text = terminal.invoke("flags.export", "--catalog", "hostfit", "--format", "markdown").stdout
     assert text[text.index("| Flag") :] in (checkout / "docs/command-line.md").read_text()
+
+
+def test_an_argument_that_was_meant_as_flags_is_noted(terminal):
+    (terminal.folder / "app.yaml").write_text("flags: {jobs: {type: int32}}")
+    (terminal.folder / "job.flags").write_text("# ours\n--jbos=2\n")
+    words = ["--catalog", "app.yaml", "--", "jobs=3", "job.flags", "tasks.py", "other=1"]
+    notes = [each["message"] for each in terminal.json("flags.check", *words)["problems"]]
+    assert [each.rpartition(" ")[2] for each in notes] == ["--jobs=3", "--flagfile=job.flags"]

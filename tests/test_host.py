@@ -244,7 +244,7 @@ def test_it_keeps_to_omp_num_threads_and_is_serial_in_a_parallel_region(
 def test_adding_a_size_tunes_only_that_one(tuned, again):
     (again.folder / "sizes.csv").write_text(SHAPES + "new,5,6,7,N,N,\nhalf,8,8,8,N,N,f16\n")
     result = again.invoke(*TUNE, "--until", "search")
-    assert "Left out 1 sizes" in result.stderr
+    assert "Left out 1 size," in result.stderr
     log = (again.folder / "work/host/logs/search.log").read_text()
     assert set(re.findall(r"(?m)^(\d+x.*?): ", log)) == {"5x6x7 NN"}
 
@@ -263,6 +263,13 @@ def test_the_report_is_one_page_that_keeps_names_as_text(again):
     assert ("&lt;i&gt;wide" in page, "<i>" in page, page.count("<polyline")) == (True, False, 2)
     assert not re.search(r"(src|href)=|url\(|<script", page)
     assert "tune.library" in again.refusal("tune.report", "--work", "xdg", status=1)
+
+
+def test_a_library_built_from_a_logic_file_has_a_report_too(again):
+    (again.folder / "work/host/.hostfit/search.json").unlink()
+    again.invoke("tune.library", "host", "--logic", "work/host/library/merge/host.yaml")
+    page = Path(again.json("tune.report")["report"]).read_text()
+    assert ("Built from a logic file" in page, page.count("<meter")) == (True, 2)
 
 
 def stored_trials(terminal):

@@ -9,7 +9,7 @@ import pytest
 
 MIB = 1 << 20
 LAUGHS = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
-CHAIN = "- &a0 [x]\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(1200))
+CHAIN = "- [x]\n- &a0 [x]\n" + "".join(f"- &a{n + 1} [*a{n}]\n" for n in range(1200))
 HEAD = "- {}\n- hip\n- fallback\n- []\n- {DataType: 0}\n"
 
 CATALOG = "flags.show --catalog"

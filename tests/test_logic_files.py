@@ -134,3 +134,31 @@ def test_each_bad_file_is_named_and_nothing_is_written(terminal, tuned, write_tr
     assert "cut.yaml" in terminal.refusal("tune.merge", folder, folder / "a.yaml", "out", status=1)
     assert "no such file" in terminal.refusal("tune.merge", "absent", folder / "a.yaml", "out")
     assert not (terminal.folder / "out").exists()
+
+
+def test_host_logic_is_compared_and_is_checked_beside_tensiles(terminal):
+    def write(name, *rows):
+        lines = (
+            f"- {{size: {{m: {m}, n: 2, k: 3}}, threads: {threads}, gflops: {speed}, "
+            f"kernel: {{form: dot, rows: {height}}}}}\n"
+            for m, threads, speed, height in rows
+        )
+        head = "format: 1\nbackend: host\n'fingerprint': '0'\nmachine: {}\nrows:\n"
+        (terminal.folder / name).write_text(head + "".join(lines))
+
+    write("old.yaml", (1, 1, 2.0, 1), (2, 1, 2.0, 1), (3, 1, 2.0, 1))
+    write("new.yaml", (2, 1, 2.0, 1), (3, 1, 3.0, 2), (3, 2, 5.0, 1))
+    (file,) = terminal.json("tune.diff", "old.yaml", "new.yaml")["files"]
+    assert [tuple(each.values()) for each in file["changes"]] == [
+        ("1x2x3 NN", "removed", 2.0, None, []),
+        ("3x2x3 NN", "faster", 2.0, 3.0, ["rows"]),
+        ("3x2x3 NN, 2 threads", "added", None, 5.0, []),
+    ]
+    assert "1.500" in terminal.invoke("tune.diff", "old.yaml", "new.yaml").stdout
+    (terminal.folder / "cut.yaml").write_text("- {MinimumRequiredVersion: 4.33.0}\n")
+    files = terminal.json("tune.check", ".", status=1)["files"]
+    assert {each["file"]: not each["fault"] for each in files} == {
+        "new.yaml": True,
+        "old.yaml": True,
+        "cut.yaml": False,
+    }

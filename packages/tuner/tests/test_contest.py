@@ -50,3 +50,13 @@ def test_changes_that_fail_alone_or_together_are_not_kept():
     gains = {"glibc": 1.2, "jemalloc": 3, "gemm": 1.5}
     measure, _ = program(gains, 0, 0, lambda mix: "jemalloc" in mix or len(mix) > 1)
     assert hold(GROUPS, measure).winner == {"gemm"}
+
+
+@pytest.mark.parametrize("lucky_runs", range(9))
+def test_a_change_that_fails_late_and_only_by_itself_is_not_kept_in_company(lucky_runs):
+    def fails(mix):
+        return mix == {"jemalloc"} and asked.count(mix) > lucky_runs
+
+    measure, asked = program({"jemalloc": 2, "gemm": 1.5}, 0, 0.01, fails)
+    winner = hold(GROUPS, measure).winner
+    assert winner == ({"gemm"} if asked.count({"jemalloc"}) > lucky_runs else {"gemm", "jemalloc"})

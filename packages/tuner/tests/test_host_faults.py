@@ -111,7 +111,7 @@ def test_a_search_goes_on_past_every_kind_of_fault(pipeline, monkeypatch, tmp_pa
     with closing(sqlite3.connect(tmp_path / "work/trials.sqlite")) as store:
         verdicts = {verdict for (verdict,) in store.execute("SELECT verdict FROM trials")}
     assert verdicts > {"ok"}
-    assert report.stages[-1].summary.startswith("1 sizes")
+    assert report.stages[-1].summary.startswith("1 size;")
 
 
 def test_trials_from_another_machine_are_refused(tmp_path):

@@ -126,3 +126,30 @@ def test_what_powershell_redirects_is_named_as_not_utf8(tmp_path, text, encoding
     (tmp_path / "sizes").write_text(text, encoding=encoding)
     with pytest.raises(TunerError, match="Save it as UTF-8"):
         read_workload(tmp_path / "sizes")
+
+
+@pytest.mark.parametrize(
+    ("text", "size"),
+    [
+        ("m,n,k,ta,Layout\n1,2,3,T,Row-major", Size(2, 1, 3, Trans.N, Trans.T)),
+        ("m,n,k,ta,order\n1,2,3,T,CblasColMajor", Size(1, 2, 3, Trans.T, Trans.N)),
+        ("m,n,k,layout\n1,2,3,NT", Size(1, 2, 3, Trans.N, Trans.T)),
+        ("- {m: 1, n: 2, k: 3, layout: row}", Size(2, 1, 3)),
+    ],
+)
+def test_a_layout_is_followed(read, text, size):
+    assert [*read(text)] == [size]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "m,n,k,tpye,lda,layout\n1,2,3,f64,8,NHWC",
+        "- {m: 1, n: 2, k: 3, tpye: f64, lda: 8}\n- {m: 1, n: 2, k: 3, layout: NHWC}",
+    ],
+)
+def test_what_is_ignored_is_named_with_a_suggestion(tmp_path, text):
+    (tmp_path / "sizes").write_text(text)
+    (warning,) = (workload := read_workload(tmp_path / "sizes")).warnings
+    assert [*workload.ignored] == ["tpye", "layout"]
+    assert "'tpye' (did you mean type?)" in warning

@@ -19,9 +19,8 @@ class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         if not (self.root / "CMakeLists.txt").is_file():
-            raise BuildError(
-                f"{root} has no CMakeLists.txt. Name the project's folder in --source."
-            )
+            fault = "has no CMakeLists.txt" if root.exists() else "does not exist"
+            raise BuildError(f"{root} {fault}. Name the project's folder in --source.")
 
     @cached_property
     def project(self) -> str:

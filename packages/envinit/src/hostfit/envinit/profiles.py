@@ -78,6 +78,8 @@ class Profiles:
 
     def find(self, name: str) -> Path:
         """A name with a slash is a profile's folder, such as an exported one."""
+        if os.sep not in name and name not in self.names() and os.path.isfile(f"{name}/{_FILE}"):
+            raise WrongName(f"there is no profile {name!r}. For the folder, write './{name}'.")
         folder = Path(name).absolute() if os.sep in name else self.place(name)
         if not (folder / _FILE).is_file():
             hint = suggestion(name, self.names()) if self.names() else "`fit` makes one."

@@ -2,7 +2,8 @@
 
 import fnmatch
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from .declarations import Catalog, Declaration, Facts
@@ -84,7 +85,10 @@ def check(
     for catalog in catalogs:
         ledger = Ledger(catalog, features, environ)
         files = [f"--flagfile={path}" for path in flagfiles if catalog.dialect is Dialect.GFLAGS]
-        _run(ledger, [*files, *args], prog, facts, {})
+        for word in _run(ledger, [*files, *args], prog, facts, {}):
+            if remedy := _meant_as_flags(word, known):
+                message = f"{word!r} is left to the program, and not examined. Write {remedy}"
+                ledger.report(Level.NOTE, "argument", None, "command line", message)
         unread -= ledger.variables
         for each in ledger.problems:
             name = (each.name or "").replace("-", "_")
@@ -102,6 +106,17 @@ def check(
         if each.kind != "unknown_flag"
         or not any(fnmatch.fnmatchcase(n, p) for p in ignore for n in (each.name or "", each.where))
     ]
+
+
+def _meant_as_flags(word: str, known: Set[str]) -> str | None:
+    """Return how to write an argument that looks like a flag without dashes, or a flag file."""
+    if "=" in word and word.partition("=")[0] in known:
+        return f"--{word}"
+    if os.path.isfile(word) and os.access(word, os.R_OK):
+        with open(word, "rb") as file:
+            if re.match(rb"(#.*\n|\s)*--\w", file.read(4096)):
+                return f"--flagfile={word}"
+    return None
 
 
 def _run(

@@ -81,10 +81,10 @@ class Job:
                 output.print_json(report)
         if not options.json:
             build_view.print_outcome(report)
-        if report.get("tests") and report["tests"].failed:
-            raise Stop(
-                f"build.run: {len(report['tests'].failed)} failed. The log is {report['log']}"
-            )
+        if (tests := report.get("tests")) and tests.failed:
+            raise Stop(f"build.run: {len(tests.failed)} failed. The log is {report['log']}")
+        if tests and running and running.only and not (tests.passed or tests.skipped):
+            raise Stop(f"build.run: no test's name matches {running.only!r}")
 
     def _act(
         self,

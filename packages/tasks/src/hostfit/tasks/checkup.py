@@ -49,7 +49,9 @@ def _tried(area: str, name: str, describe: Callable[[], str]) -> Check:
         return Check(area, name, True, describe())
     except MissingPrerequisites as error:
         causes, remedies = zip(*((p.cause, p.remedy) for p in error.problems), strict=True)
-        return Check(area, name, False, " ".join(causes), " ".join(remedies))
+        return Check(
+            area, name, False, " ".join(causes), ". ".join(each.rstrip(".") for each in remedies)
+        )
     except Exception as error:
         if not hasattr(error, "exit_status"):
             raise
@@ -131,7 +133,7 @@ def _tensile(machine: Machine) -> str:
 
 def _cluster() -> str:
     if not importlib.util.find_spec("distributed"):
-        raise _missing("", "Install Dask with hostfit's extra: pip install '.[cluster]'")
+        raise _missing("", "Install Dask beside hostfit: pip install distributed")
     return "Dask"
 
 

@@ -42,8 +42,16 @@ class Command:
             takes_rest = any(each.kind is Kind.REST for each in self.options)
             if parsed.spare and (self.evaluated or takes_rest):
                 hint = "Put it after --." if takes_rest else "To run a command: env.run -- COMMAND"
-                raise WrongCall(f"{parsed.spare[0]!r} is not an option. {hint}")
+                raise WrongCall(self.not_an_option(parsed.spare[0], hint))
             return parsed
+
+    def not_an_option(self, word: str, otherwise: str) -> str:
+        """Explain a spare word. If it is a path, its option was probably left out."""
+        kinds = ("DIR", "PATH") if os.path.isdir(word) else ("FILE",) * os.path.isfile(word)
+        takers = [o.flag for o in self.options if o.value in kinds and o.name != "out"]
+        is_for_command = self.evaluated or any(each.name == "command" for each in self.options)
+        hint = f"Did you mean {takers[0]} {word}?" if takers and not is_for_command else otherwise
+        return f"{word!r} is not an option. {hint}"
 
     def execute(self, given: Mapping[str, Given], rest: Sequence[str]) -> None:
         """Run with these options, in the order in which they were typed, and the words after --."""
@@ -110,6 +118,11 @@ def abandon_output() -> None:
 
 def program_name() -> str:
     return "hostfit" if os.path.basename(sys.argv[0]) in ("hostfit", "-c") else "invoke"
+
+
+def typed_program() -> list[str]:
+    """Return the words that start hostfit, as this user types them."""
+    return [*filter(None, [os.environ.get("HOSTFIT_RUNNER")]), program_name()]
 
 
 def split_command_line() -> tuple[list[str], list[str]]:

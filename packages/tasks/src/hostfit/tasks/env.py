@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import output
-from .command import command, program_name, split_command_line
+from .command import command, split_command_line, typed_program
 from .options import option, record, rest, switch
 from .words import as_type, need_command
 
@@ -181,8 +181,7 @@ def shell_of(name: str | None) -> "Shell":
 
 def typed_line() -> list[str]:
     """Return this command as the user would type it again."""
-    runner = os.environ.get("HOSTFIT_RUNNER")
-    return [*([runner] if runner else []), program_name(), *split_command_line()[0]]
+    return [*typed_program(), *split_command_line()[0]]
 
 
 def _deliver(

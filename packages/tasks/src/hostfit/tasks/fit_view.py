@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hostfit.envinit import Shell
 
-from .command import program_name
+from .command import typed_program
 from .output import print_table, printable
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def print_fit(facts: Mapping[str, Any]) -> None:
     if facts["difference"]:
         print(f"It does not apply on this machine: {printable(facts['difference'])}.")
     elif changes:
-        line = Shell.SH.command([program_name(), "env.run", "--profile", facts["name"], "--"])
+        line = Shell.SH.command([*typed_program(), "env.run", "--profile", facts["name"], "--"])
         print(f"To use it: {line} {printable(facts['command'])}")
 
 
@@ -72,7 +72,8 @@ def print_profiles(profiles: Sequence[Mapping[str, Any]]) -> None:
     if rows:
         print_table([("name", "speed-up", "changes", "", "command"), *rows], "<><<<")
     else:
-        print(f"There is no profile. Make one: {program_name()} fit --name NAME -- COMMAND")
+        line = Shell.SH.command([*typed_program(), "fit", "--name", "NAME", "--", "COMMAND"])
+        print(f"There is no profile. Make one: {line}")
 
 
 def print_trace(trace: "Trace", path: Path) -> None:
@@ -96,5 +97,5 @@ def print_trace(trace: "Trace", path: Path) -> None:
         "--blas",
         trace.rows[0].library,
     ]
-    line = Shell.SH.command([program_name(), "tune.library", "host", *map(str, words)])
+    line = Shell.SH.command([*typed_program(), "tune.library", "host", *map(str, words)])
     print(f"\nWorkload: {path}\nTo tune it: {printable(line)}")

@@ -128,9 +128,11 @@ def export(options: ExportOptions) -> None:
     """Write resolved flags as shell code, a flag file, JSON or a Markdown reference."""
     from hostfit import flags
 
-    from . import flags_view
+    from . import configs, flags_view
 
     resolved, form = _resolve(options), Format.JSON if options.json else options.format
+    if options.catalog != "hostfit":
+        output.keep_input(configs.data_file("catalogs", str(options.catalog)), options.out)
     if form is Format.MARKDOWN:
         output.deliver(flags.as_markdown(resolved.catalog), options.out)
         return

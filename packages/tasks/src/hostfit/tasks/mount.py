@@ -20,8 +20,8 @@ class CommandTask(Task[Any]):
         self.command = command
         self._typed: list[Parsed] = []  # each time that the command line names it
 
-        def body(context: object, **values: Any) -> None:
-            self._execute(values)
+        def body(context: Any, **values: Any) -> None:
+            self._execute(values, is_dry=context.config.run.dry)
 
         body.__doc__, body.__name__ = command.run.__doc__, command.run.__name__
         name = command.name.rpartition(".")[2]
@@ -71,7 +71,7 @@ class CommandTask(Task[Any]):
             Argument(names=names, kind=kind, default=default, help=option.help, attr_name=attr_name)
         ]
 
-    def _execute(self, values: dict[str, Any]) -> None:
+    def _execute(self, values: dict[str, Any], *, is_dry: bool) -> None:
         given: dict[str, Given] = {}
         for option in self.command.options:
             value = values.get(option.name)
@@ -85,7 +85,16 @@ class CommandTask(Task[Any]):
         # Invoke forgets the order of options, which decides between rivals such as -j and -t.
         order = next((each.values for each in self._typed if each.values == given), given)
         with _as_exit():
-            self.command.execute(order, split_command_line()[1])
+            self.command.execute(self._dry(order) if is_dry else order, split_command_line()[1])
+
+    def _dry(self, given: dict[str, Given]) -> dict[str, Given]:
+        """Invoke's own --dry promises that nothing happens."""
+        names = [each.name for each in self.command.options]
+        if switch := next((each for each in ("plan", "debug") if each in names), None):
+            return given | {switch: True}
+        if "command" in names or "out" in given:
+            raise Stop(f"{self.command.name}: it has no plan to show, so it cannot take --dry", 2)
+        return given
 
 
 @contextlib.contextmanager

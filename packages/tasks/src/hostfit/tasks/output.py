@@ -8,6 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from .words import WrongCall
+
 
 def as_json(value: object) -> str:
     return json.dumps(value, indent=2, default=_plain) + "\n"
@@ -51,6 +53,12 @@ def print_aside(text: str) -> None:
     else:
         print(*(f"# {line}".rstrip() for line in text.splitlines()), sep="\n", flush=True)
         print(text, file=sys.stderr)
+
+
+def keep_input(source: Path, out: Path | None) -> None:
+    """Refuse to write a result over the file that it is made from, and that holds more."""
+    if out and out.is_file() and out.samefile(source):
+        raise WrongCall(f"--out would replace {source}, which is being read. Name another file.")
 
 
 def deliver(text: str, out: Path | None) -> None:

@@ -150,11 +150,16 @@ def shapes(options: ShapesOptions) -> None:
 
     from . import configs, output, tune_view
 
-    workload = read_workload(configs.data_file("workloads", options.file))
+    workload = read_workload(path := configs.data_file("workloads", options.file))
+    for text in workload.warnings:
+        output.warn(f"{path}: {text}")
+    if workload.ignored or path.suffix.lower() != ".csv":
+        output.keep_input(path, options.out)
     if options.out:
         output.deliver(as_csv(workload), options.out)
     if options.json:
-        output.print_json({"shapes": workload.to_data(), "skipped": [*workload.skipped.values()]})
+        found = {"shapes": workload.to_data(), "skipped": [*workload.skipped.values()]}
+        output.print_json(found | {"ignored": [*workload.ignored]})
     else:
         tune_view.print_workload(workload)
 
@@ -166,6 +171,7 @@ class ReportOptions:
     )
     work: Path | None = option("The work folder. Default: work/TARGET.", "DIR")
     out: Path | None = option("The page to write. Default: WORK/report.html.", "FILE")
+    plan: bool = switch("Show what would be written, and change nothing.")
     json: bool = switch("Print the result as JSON.")
 
 
@@ -177,12 +183,12 @@ def report(options: ReportOptions) -> None:
     from . import output, settings
 
     named = Path(options.target)
-    work = options.work or (
-        named if (named / ".hostfit").is_dir() else settings.work(options.target)
-    )
+    is_a_path = (named / ".hostfit").is_dir() or len(named.parts) > 1
+    work = options.work or (named if is_a_path else settings.work(options.target))
     page, path = report_page(work), options.out or work / "report.html"
-    output.deliver(page, path)
+    if not options.plan:
+        output.deliver(page, path)
     if options.json:
         output.print_json({"report": path.absolute()})
     else:
-        print(f"Report: {path}")
+        print(f"{'Would write' if options.plan else 'Report'}: {path}")

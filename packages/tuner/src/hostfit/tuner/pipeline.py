@@ -88,6 +88,10 @@ class Step:
             self.observer.progress(0, 0, text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 @dataclass(frozen=True)
 class Outcome:
     summary: str

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from .errors import UsageError
+
 Facts = dict[str, Any]
 
 
@@ -16,6 +18,13 @@ class Writable(Protocol):
 class Plan:
     files: Mapping[Path, Writable]
     facts: Sequence[Facts]  # of each file, in the same order
+
+    def __post_init__(self) -> None:
+        for path in self.files:
+            if path.suffix.lower() not in (".yaml", ".yml") and _holds_something_else(path):
+                raise UsageError(
+                    f"{path} is not a logic file, so it is not replaced. Name another."
+                )
 
     def write(self) -> None:
         for path, logic in self.files.items():
@@ -41,3 +50,11 @@ class Change:
         keys = sorted(str(key) for key in {*before, *after} if before.get(key) != after.get(key))
         kind = "faster" if new > old else "slower" if new < old else "kernel"
         return cls(size, kind, old, new, tuple(keys))
+
+
+def _holds_something_else(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(64 << 10)
+    return bool(head.strip()) and b"DataType" not in head and b"fingerprint" not in head

@@ -16,8 +16,12 @@ def report_page(work: Path) -> str:
     folder = WorkFolder(work)
     records = {name: folder.record(name) for name in ("provision", "search", "merge", "benchmark")}
     done = {name: record for name, record in records.items() if record and record.finished}
-    if "search" not in done and "changes" not in getattr(done.get("merge"), "facts", ()):
-        raise TunerError(f"{work} holds no finished search or merge. Run tune.library first.")
+    is_tensiles = "merge" in done and "changes" in done["merge"].facts
+    if not (is_tensiles or "search" in done or "benchmark" in done):
+        raise TunerError(
+            f"{work} is not a work folder in which tune.library has finished a search, a benchmark "
+            "or a Tensile merge."
+        )
     return _page("library", name=work.resolve().name, done=done)
 
 

@@ -15,7 +15,7 @@ from ..engine.logic import Logic
 from ..engine.options import EngineOptions, EngineTarget
 from ..engine.stages import INSTALL, SOURCE, EnginePipeline
 from ..errors import UsageError
-from ..pipeline import Outcome, Stage, Step
+from ..pipeline import Outcome, Stage, Step, counted
 from ..workloads import Size, Trans
 from . import generator
 from .kernels import NUMBERS, Kernel
@@ -119,4 +119,4 @@ class CudaPipeline(EnginePipeline[CudaOptions]):
         build.compile(job_count(self.machine))
         build.install(step.output(INSTALL))
         names = ", ".join(f"sm_{each}" for each in architectures)
-        return Outcome(f"{self.LIBRARY} with {len(winners)} tuned sizes, for {names}")
+        return Outcome(f"{self.LIBRARY} with {counted(len(winners), 'tuned size')}, for {names}")

@@ -18,7 +18,7 @@ from .generator import NATIVE
 from .lab import Lab
 
 _COMPILER, _BLAS = {"nvcc", "runtime_header"}, {"cublas", "cublaslt", "cublaslt_header"}
-_WHEELS = "Install NVIDIA's wheels with hostfit's extra: pip install '.[cuda]'"
+_WHEELS = "Install NVIDIA's wheels: pip install 'cuda-toolkit[cccl,cublas,cudart,nvcc]>=13'"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from hostfit.hwinfo import Machine
 from .. import budget
 from ..digests import digest
 from ..errors import TunerError, UsageError
-from ..pipeline import Outcome, Pipeline, Stage, StageResult, Status, Step
+from ..pipeline import Outcome, Pipeline, Stage, StageResult, Status, Step, counted
 from ..policy import Tally
 from ..trials import OWN_FOLDER, open_store
 from ..workfolder import Record
@@ -148,7 +148,7 @@ class EnginePipeline(Pipeline, Generic[Options]):
                 remedy = OWN_FOLDER if path == self._logic else "Use it there, or tune here."
                 problems.append(Problem(cause, remedy))
         if self.options.cluster and not importlib.util.find_spec("distributed"):
-            remedy = "Install hostfit's extra, here and on the cluster: pip install '.[cluster]'"
+            remedy = "Install it beside hostfit, here and on the cluster: pip install distributed"
             problems.append(Problem("--cluster needs Dask.", remedy))
         source, memory = self.options.shapes or self._exact, self.machine.usable_memory_bytes
         if len(self._sizes) > MAX_ROWS:
@@ -214,8 +214,12 @@ class EnginePipeline(Pipeline, Generic[Options]):
         toolchain, options, workers = self._toolchain, self.options, None
         if skipped := sum(each.count for each in self._workload.skipped.values()):
             step.notice(f"Skipped {skipped} lines of {options.shapes}; tune.shapes says why.")
+        for text in self._workload.warnings:
+            step.notice(f"{options.shapes}: {text}")
         if self._left_out:
-            step.notice(f"Left out {self._left_out} sizes that are not {self._types}.")
+            step.notice(
+                f"Left out {counted(self._left_out, 'size')}, as the type is not {self._types}."
+            )
         context = digest(self._setting())
         with open_store(self.work / "trials.sqlite", context, toolchain.identity) as store:
             for size in self._sizes if step.redo else ():
@@ -236,7 +240,7 @@ class EnginePipeline(Pipeline, Generic[Options]):
             history = {str(size): tuning.history(size) for size in self._shown(rows)}
         if tuning.unfinished:
             step.notice(
-                f"The budget was too short for {len(tuning.unfinished)} sizes, such as "
+                f"The budget was too short for {counted(len(tuning.unfinished), 'size')}, such as "
                 f"{tuning.unfinished[0]}. Run the command again to go on, or raise --budget."
             )
         if (tuning.noise or 0) > _NOISY:
@@ -248,7 +252,7 @@ class EnginePipeline(Pipeline, Generic[Options]):
         run, reused = tuning.trials_run, tuning.trials_reused
         facts = {"trials_run": run, "trials_reused": reused, "noise": tuning.noise}
         facts_of_sizes = {"unfinished": len(tuning.unfinished), "history": history}
-        summary = f"{len(rows)} sizes; {run} trials run, {reused} reused"
+        summary = f"{counted(len(rows), 'size')}; {run} trials run, {reused} reused"
         return Outcome(summary, facts | facts_of_sizes | {"workers": workers})
 
     def _merge(self, step: Step) -> Outcome:
@@ -256,7 +260,7 @@ class EnginePipeline(Pipeline, Generic[Options]):
         logic = self._stored().merged(self._logic_in(self._exact), self._policy, tally)
         logic.write(step.output(MERGE) / self._name)
         if wider := {row.size for row in logic.rows} - set(logic.kernels(self._toolchain.threads)):
-            step.notice(f"{len(wider)} sizes were tuned for more threads, and are left out.")
+            step.notice(f"Left out {counted(len(wider), 'size')} tuned for more threads.")
         return Outcome(str(tally), asdict(tally))
 
     def _verify(self, step: Step) -> Outcome:

@@ -27,18 +27,22 @@ class Heat:
     higher_is_better: bool
     runs: dict[Mix, list[Run]]  # of the mixes that are still in
     defaults: tuple[list[Run], list[Run]] = field(default_factory=lambda: ([], []))
+    failed: list[Mix] = field(default_factory=list)
 
     @property
     def rounds(self) -> int:
         return len(self.defaults[0])
 
     def run_round(self, dice: random.Random) -> None:
-        """A mix that has a fault is out."""
+        """A mix that has a fault is out, and so is each that contains it."""
         turns = [*self.runs.items(), *((DEFAULT, each) for each in self.defaults)]
         for mix, runs in dice.sample(turns, len(turns)):
+            if mix and mix not in self.runs:
+                continue
             runs.append(run := self.measure(mix))
             if run.fault:
-                del self.runs[mix]
+                self.failed.append(mix)
+                self.runs = {each: self.runs[each] for each in self.runs if not mix <= each}
 
     def gains(self, mix: Mix) -> list[float]:
         """Return the logarithm of its gain in each round."""
@@ -92,10 +96,13 @@ def hold(groups: Mapping[str, str], measure: Measure, higher_is_better: bool = F
     alone, mix = _leaders(heat, groups, dice)
     while mix:
         final = heat_of([mix, *(mix - {name} for name in sorted(mix))])
-        if needless := _needless(final, mix, dice, alone):
-            mix -= needless
-        else:
-            return Verdict(mix if _is_proved(final, mix, dice) else DEFAULT, final, alone)
+        needless = _needless(final, mix, dice, alone)
+        is_proved = not needless and _is_proved(final, mix, dice)
+        # Of changes that fail together, the weakest goes.
+        needless |= {min(sorted(each), key=alone.__getitem__) for each in final.failed}
+        if not needless:
+            return Verdict(mix if is_proved else DEFAULT, final, alone)
+        mix -= needless
     return Verdict(DEFAULT, heat, alone)
 
 
@@ -125,7 +132,7 @@ def _needless(heat: Heat, mix: Mix, dice: random.Random, alone: Mapping[str, flo
     while mix in heat.runs and heat.rounds < _TRIAL_ROUNDS:
         heat.run_round(dice)
     if mix not in heat.runs:
-        return {min(sorted(mix), key=alone.__getitem__)}
+        return set()
     without = {name: heat.gain(mix - {name}) for name in sorted(mix) if mix - {name} in heat.runs}
     margin = WORTHWHILE * heat.doubt
     idle = [name for name in without if heat.gain(mix) < without[name] * margin]
@@ -137,7 +144,7 @@ def _needless(heat: Heat, mix: Mix, dice: random.Random, alone: Mapping[str, flo
 
 def _is_proved(heat: Heat, mix: Mix, dice: random.Random) -> bool:
     """A paired t-test after each round. Its bound is that for 99.5%, since it is made so often."""
-    while heat.rounds < _MOST_ROUNDS:
+    while mix in heat.runs and heat.rounds < _MOST_ROUNDS:
         heat.run_round(dice)
         if mix not in heat.runs:
             return False

@@ -17,7 +17,7 @@ from hostfit.envinit import Part, Preset, Role
 from hostfit.hwinfo import Machine
 
 from ..errors import TunerError, UsageError
-from ..pipeline import Observer, StageResult, Status
+from ..pipeline import Observer, StageResult, Status, counted
 from . import contest, kernels
 from .contest import Mix, Verdict
 from .kernels import KernelFit, NoLibrary
@@ -104,7 +104,8 @@ class Fitting:
         try:
             with self._stage("trace") as said:
                 trace, facts["share"] = gemm.trace()
-                said(f"{facts['share']:.0%} of the time is in {len(trace.sizes)} GEMM sizes")
+                count = counted(len(trace.sizes), "GEMM size")
+                said(f"{facts['share']:.0%} of the time is in {count}")
             if facts["share"] < kernels.LEAST_SHARE:
                 raise NoLibrary(f"the command spends {facts['share']:.0%} of its time in GEMM")
             gemm.tune(trace, self._options.budget)

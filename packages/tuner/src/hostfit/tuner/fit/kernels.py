@@ -12,7 +12,7 @@ from hostfit.hwinfo import Machine
 from ..budget import default_work, least_seconds
 from ..engine.stages import BYTES_PER_NUMBER
 from ..host import HostOptions, HostPipeline, HostTarget
-from ..pipeline import Observer
+from ..pipeline import Observer, counted
 from ..policy import Policy
 from ..preload import FASTER, PRELOAD, Ledger, Trace, build_preload, build_tracer
 from ..workloads import Call, Size, Workload, as_csv
@@ -82,7 +82,9 @@ class KernelFit:
             for s in theirs
             if s in ratios
         ]
-        summary = f"tuned kernels for {len(winners)} of the program's {len(theirs)} GEMM sizes"
+        summary = (
+            f"tuned kernels for {len(winners)} of the program's {counted(len(theirs), 'GEMM size')}"
+        )
         return Part(NAME, Role.OTHER, summary, str(library)), facts
 
     def _check(self, library: Path) -> None:

@@ -13,7 +13,7 @@ from ..engine.logic import Logic
 from ..engine.options import EngineOptions, EngineTarget
 from ..engine.stages import INSTALL, SOURCE, EnginePipeline
 from ..errors import UsageError
-from ..pipeline import Outcome, Stage, StageResult, Step
+from ..pipeline import Outcome, Stage, StageResult, Step, counted
 from ..preload import FASTER, PRELOAD, SOURCES, build_preload
 from ..workfolder import Record
 from ..workloads import Size, Trans
@@ -129,7 +129,7 @@ class HostPipeline(EnginePipeline[HostOptions]):
         build.compile(job_count(self.machine))
         build.install(step.output(INSTALL))
         return Outcome(
-            f"{self.LIBRARY} with {len(plans)} tuned sizes on {toolchain.core.unit.name}"
+            f"{self.LIBRARY} with {counted(len(plans), 'tuned size')} on {toolchain.core.unit.name}"
         )
 
     def _winning(self) -> list[str]:
@@ -141,4 +141,6 @@ class HostPipeline(EnginePipeline[HostOptions]):
         sizes = [size for size in self._sizes if str(size) in served]
         path = step.output(_PRELOAD) / PRELOAD
         build_preload(toolchain.compiler, sizes, self.work / "library", toolchain.threads, path)
-        return Outcome(f"{PRELOAD} serves the {len(sizes)} sizes that won", {"served": served})
+        return Outcome(
+            f"{PRELOAD} serves the {counted(len(sizes), 'size')} that won", {"served": served}
+        )

@@ -9,7 +9,7 @@ from hostfit.buildcfg import MissingPrerequisites, Problem, job_count
 from hostfit.hwinfo import Machine, ToolkitSpec
 
 from ..errors import TunerError
-from ..pipeline import Outcome, Step
+from ..pipeline import Outcome, Step, counted
 from . import create
 from .bench_lines import bench_lines
 from .installer import Installer
@@ -131,4 +131,6 @@ class Compiling:
             for line in bench_lines(each)
         )
         (step.output(BENCH) / "rocblas-bench.sh").write_text("".join(f"{n}\n" for n in lines))
-        return Outcome(f"found all {facts['sizes']} sizes among {facts['kernels']} kernels", facts)
+        return Outcome(
+            f"found all {counted(facts['sizes'], 'size')} among {facts['kernels']} kernels", facts
+        )

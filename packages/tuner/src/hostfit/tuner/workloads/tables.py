@@ -3,13 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from hostfit.flags import parse_yaml
+from hostfit.flags import nearest, parse_yaml
 
 from ..errors import TunerError
 from .sizes import MAX_DIMENSION, Number, Size, Trans
@@ -28,7 +28,15 @@ _COLUMNS = {
     "calls": ("calls", "count", "callcount", "iters", "ncalls"),
     "batch": ("batch", "batchcount"),
     "type": ("type", "dtype", "datatype", "precision"),
+    "layout": ("layout", "order"),
 }
+_OPTIONAL = ("name", "calls", "batch", "layout")  # a short row may lack these
+_BY_ROWS = re.compile("(cblas)?(r|row|rows|rowmajor)")
+_BY_COLUMNS = re.compile("(cblas)?(col|cols|column|columns|colmajor|columnmajor)?")
+# These are ignored without a word: remarks, and what a trace adds.
+_EXPECTED = {"origin", "source", "comment", "note", "notes", "description", "", "lda", "ldb", "ldc"}
+_EXPECTED |= {"seconds", "threads", "coldbytes", "routine", "library"}
+_MOST_IGNORED = 20
 _PLAIN = ("", "n", "no", "false", "0", "notrans")
 _TRANSPOSED = ("t", "c", "y", "yes", "true", "1", "trans")
 
@@ -41,15 +49,16 @@ def read_csv(text: str, start: int, separator: str, path: Path) -> Workload:
         columns = _columns(header)
     except ValueError as error:
         raise TunerError(f"{path}: {error}") from error
-    needed = 1 + max(at for key, at in columns.items() if key not in ("name", "calls", "batch"))
+    needed = 1 + max(at for key, at in columns.items() if key not in _OPTIONAL)
     workload = Workload(is_counted="calls" in columns)
+    _ignore(workload, (title for at, title in enumerate(header) if at not in columns.values()))
     for line, row in rows:
         if not any(row) or row[0].startswith("#") or row == header or _is_total(row, columns):
             continue
         try:
             if any(row[len(header) :]) or len(row) < needed:
                 raise ValueError(f"{len(row)} cells, where the header has {len(header)}")
-            workload.add(_call({key: row[at] for key, at in columns.items() if at < len(row)}))
+            _add(workload, {key: row[at] for key, at in columns.items() if at < len(row)})
         except ValueError as error:
             raise TunerError(f"{path}, line {line}: {error}") from error
     if not workload.calls:
@@ -69,7 +78,8 @@ def read_yaml_list(text: str, path: Path) -> Workload:
     for at, row in enumerate(rows):
         try:
             if row is not None:
-                workload.add(_call(cells := _cells(row)))
+                _add(workload, cells := _cells(row))
+                _ignore(workload, (k for k in row if not _key(k)) if isinstance(row, dict) else ())
                 workload.is_counted |= "calls" in cells
         except ValueError as error:
             raise TunerError(f"{path}, line {_line_of(text, key, at)}: {error}") from error
@@ -141,7 +151,8 @@ def _rows(
 def _columns(header: list[str]) -> dict[str, int]:
     columns = {}
     for at, title in enumerate(header):
-        key = next((key for key, names in _COLUMNS.items() if _plain(title) in names), None)
+        if (key := _key(title)) == "layout" and key in columns:
+            continue
         if key in columns:
             raise ValueError(f"two columns stand for {key}")
         if key:
@@ -152,6 +163,31 @@ def _columns(header: list[str]) -> dict[str, int]:
     if not columns.keys() >= set("mnk"):
         raise ValueError(f"{' and '.join(sorted(set('mnk') - columns.keys()))} is missing")
     return columns
+
+
+def _key(title: str) -> str | None:
+    plain = _plain(title)
+    return next((key for key, names in _COLUMNS.items() if plain in names), None)
+
+
+def _ignore(workload: Workload, titles: Iterable[str]) -> None:
+    for title in (each for each in titles if _plain(each) not in _EXPECTED):
+        if title not in workload.ignored and len(workload.ignored) < _MOST_IGNORED:
+            workload.ignored[title] = "".join(nearest(title, _COLUMNS, 0.7)[:1])
+
+
+def _add(workload: Workload, cells: dict[str, str]) -> None:
+    """A layout says that the row is row-major, or gives both transposes, as in `TN`."""
+    layout = _plain(cells.get("layout", ""))
+    if re.fullmatch("[nt]{2}", layout):
+        cells = dict(zip(("trans_a", "trans_b"), layout, strict=True)) | cells
+    elif not _BY_ROWS.fullmatch(layout) and not _BY_COLUMNS.fullmatch(layout):
+        workload.ignored.setdefault("layout", "row, column, or two letters such as TN")
+    call = _call(cells)
+    if _BY_ROWS.fullmatch(layout):
+        s = call.size
+        call = call._replace(size=Size(s.n, s.m, s.k, s.trans_b, s.trans_a, s.type))
+    workload.add(call)
 
 
 def _is_total(row: list[str], columns: dict[str, int]) -> bool:

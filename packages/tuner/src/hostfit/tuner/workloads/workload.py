@@ -28,6 +28,9 @@ class Workload:
     is_counted: bool  # whether it says how often each size is called; a bare list does not
     calls: dict[tuple[Size, int], Call] = field(default_factory=dict)
     skipped: dict[str, Skipped] = field(default_factory=dict)
+    ignored: dict[str, str] = field(
+        default_factory=dict
+    )  # a list's columns, with what each is like
 
     def add(self, call: Call) -> None:
         if earlier := self.calls.get(key := (call.size, call.batch)):
@@ -40,6 +43,14 @@ class Workload:
         if reason not in self.skipped and len(self.skipped) >= _MAX_REASONS:
             reason = "other reasons"
         self.skipped.setdefault(reason, Skipped(reason, line)).count += 1
+
+    @property
+    def warnings(self) -> list[str]:
+        notes = [
+            f"{n!r:.60}" + f" (did you mean {like}?)" * bool(like)
+            for n, like in self.ignored.items()
+        ]
+        return [f"these columns or keys are ignored: {', '.join(notes)}"] * bool(notes)
 
     @property
     def sizes(self) -> dict[Size, Call]:
