@@ -1,7 +1,7 @@
 """CMake builds for this machine, with every obstacle named up front."""
 
 from .cache import enabled_options
-from .commands import BuildError, run_command
+from .commands import BuildError, run_command, run_compiler
 from .compilers import Compiler, find_c_compiler
 from .gpus import cuda_settings, rocm_llvm
 from .locks import holding
@@ -41,4 +41,5 @@ __all__ = [
     "progress_of",
     "rocm_llvm",
     "run_command",
+    "run_compiler",
 ]

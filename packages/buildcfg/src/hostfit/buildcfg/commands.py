@@ -4,8 +4,10 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -62,6 +64,25 @@ def run_command(
         ending = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
         raise BuildError(f"{shlex.join(words)}\n{ending}:\n{_excerpt(lines)}".rstrip(":\n"))
     return "\n".join(lines)
+
+
+def run_compiler(
+    command: Sequence[str | Path],
+    *,
+    log: Log | None = None,
+    cwd: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> str:
+    """Like `run_command`, with a temporary folder of its own that is then removed.
+
+    nvcc leaves files there when it is stopped, and Clang does for HIP even when it succeeds.
+    """
+    environ = os.environ if environ is None else environ
+    # A build may start sccache's server, which would outlive the folder and then fail.
+    if shutil.which("sccache", path=environ.get("PATH")):
+        return run_command(command, log=log, cwd=cwd, environ=environ)
+    with tempfile.TemporaryDirectory(prefix="hostfit-", ignore_cleanup_errors=True) as folder:
+        return run_command(command, log=log, cwd=cwd, environ={**environ, "TMPDIR": folder})
 
 
 def _end_group(process: "subprocess.Popen[str]") -> None:

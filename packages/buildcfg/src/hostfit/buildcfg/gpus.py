@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hostfit.hwinfo import Toolkit
 
-from .commands import BuildError, run_command
+from .commands import BuildError, run_command, run_compiler
 from .prerequisites import MissingPrerequisites, Problem
 
 _VERBOSE = {"HIP_PLATFORM": "amd", "HIPCC_VERBOSE": "1"}
@@ -96,7 +96,7 @@ def hip_settings(
             "-c",
         ]
         try:
-            said = run_command([*command, os.devnull], environ={**environ, **_VERBOSE})
+            said = run_compiler([*command, os.devnull], environ={**environ, **_VERBOSE})
         except BuildError as error:
             said = str(error)
         if re.search(r"\berror:", said):

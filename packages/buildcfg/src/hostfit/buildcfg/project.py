@@ -8,7 +8,7 @@ from pathlib import Path
 from hostfit.hwinfo import Machine
 
 from .cache import read_cache
-from .commands import BuildError, Log, run_command
+from .commands import BuildError, Log, run_command, run_compiler
 from .tool import CMake, ninja_program
 
 _TEST = re.compile(r"^ *\d+/\d+ Test +#\d+: (.*?) \.+ *(?:\*\*\*)?(\w.*?) +[\d.]+ sec$")
@@ -89,7 +89,7 @@ class Build:
         return TestRun(tuple(passed), tuple(skipped), endings)
 
     def _run(self, *command: str | Path) -> None:
-        run_command(command, log=self.log, environ=self.environ)
+        run_compiler(command, log=self.log, environ=self.environ)
 
 
 def progress_of(line: str) -> tuple[int, int, str] | None:

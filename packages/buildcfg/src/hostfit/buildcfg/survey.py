@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .cache import Entry, read_cache
-from .commands import BuildError, run_command
+from .commands import BuildError, run_compiler
 from .tool import CMake, ninja_program
 from .trace import Call, read_trace
 
@@ -102,7 +102,7 @@ class Surveyor:
         ]
         lines: list[str] = []
         try:
-            run_command(command, log=lines.append, environ=self._environ)
+            run_compiler(command, log=lines.append, environ=self._environ)
         except BuildError:
             if not any(line.startswith("CMake Error") for line in lines):
                 raise

@@ -2,11 +2,18 @@
 
 import sys
 
-from .command import Stop, abandon_output, split_command_line
-from .commands import COMMANDS
-
 
 def main() -> None:
+    try:
+        _run()
+    except KeyboardInterrupt:  # before a task has started, as during the imports
+        sys.exit(130)
+
+
+def _run() -> None:
+    from .command import Stop, abandon_output, split_command_line
+    from .commands import COMMANDS
+
     words, rest = split_command_line()
     try:
         command = COMMANDS.get(words[0]) if words else None
@@ -22,8 +29,6 @@ def main() -> None:
     except BrokenPipeError:
         abandon_output()
         sys.exit(1)
-    except KeyboardInterrupt:  # before a task has started
-        sys.exit(130)
     except Stop as stop:
         if stop.message:
             print(stop.message, file=sys.stderr)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from hostfit.buildcfg import run_command
+from hostfit.buildcfg import run_compiler
 
 from ..engine.labs import Candidates
 from ..engine.measuring import WorkerLab, patience
@@ -61,4 +61,4 @@ class Lab(WorkerLab[Kernel, Family]):
 
     def _compile(self, name: str, source: Path, *, with_blas: bool = False) -> None:
         command = self._command(with_blas=with_blas)
-        run_command([command[0], source, *command[1:], "-o", f"{name}.so"], cwd=self._folder)
+        run_compiler([command[0], source, *command[1:], "-o", f"{name}.so"], cwd=self._folder)

@@ -112,11 +112,19 @@ def _bytes(usage: resource.struct_rusage) -> int:
     return usage.ru_maxrss << 10
 
 
+def family(pid: int) -> list[int]:
+    """Return a process and its descendants."""
+    found = [pid]
+    with contextlib.suppress(OSError):  # it may end at any time
+        for path in Path(f"/proc/{pid}/task").glob("*/children"):
+            found += [each for child in path.read_text().split() for each in family(int(child))]
+    return found
+
+
 def _memory(pid: int) -> int:
     """Return the resident memory of a process and its descendants."""
-    total = 0
-    with contextlib.suppress(OSError):  # it may end at any time
-        total = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize()
-        for path in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(_memory(int(child)) for child in path.read_text().split())
-    return total
+    pages = 0
+    for each in family(pid):
+        with contextlib.suppress(OSError):
+            pages += int(Path(f"/proc/{each}/statm").read_text().split()[1])
+    return pages * resource.getpagesize()

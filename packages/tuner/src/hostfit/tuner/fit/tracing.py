@@ -1,5 +1,8 @@
 """Runs a command under the tracer."""
 
+import contextlib
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,6 +12,7 @@ from hostfit.buildcfg import find_c_compiler
 from hostfit.envinit import preloading
 
 from ..preload import Ledger, Trace, build_tracer
+from .runs import family
 
 
 def under(library: Path, environ: Mapping[str, str]) -> dict[str, str]:
@@ -21,5 +25,13 @@ def trace_command(
     """Return its GEMM calls and its exit status. What it prints goes to standard error."""
     traced = under(build_tracer(find_c_compiler(), cache), environ)
     with Ledger() as ledger:
-        ended = subprocess.run(command, env=traced | ledger.variables, stdout=sys.stderr)
-        return ledger.read(), ended.returncode
+        # It stays in this process group, so that it can use the terminal.
+        process = subprocess.Popen(command, env=traced | ledger.variables, stdout=sys.stderr)
+        try:
+            status = process.wait()
+        finally:
+            for pid in family(process.pid) if process.poll() is None else ():
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            process.wait()
+        return ledger.read(), status

@@ -8,7 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostfit.buildcfg import BuildError, MissingPrerequisites, Problem, rocm_llvm, run_command
+from hostfit.buildcfg import (
+    BuildError,
+    MissingPrerequisites,
+    Problem,
+    rocm_llvm,
+    run_command,
+    run_compiler,
+)
 from hostfit.envinit import toolkit_plan
 from hostfit.hwinfo import ToolkitSpec, find_toolkit
 
@@ -127,7 +134,7 @@ def create_library(
         options.append(f"--jobs={jobs}")
     # It leaves temporary files in the current folder.
     command = [sys.executable, str(tensile / CREATE_LIBRARY), *options, "logic", "out", "HIP"]
-    run_command(command, cwd=folder, environ=toolchain.environ, log=log)
+    run_compiler(command, cwd=folder, environ=toolchain.environ, log=log)
     return folder / "out/library"
 
 
