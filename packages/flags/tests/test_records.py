@@ -129,3 +129,12 @@ def test_text_survives_a_trip_through_yaml(value):
 @given(st.integers(-(10**25), 10**25), st.floats(allow_nan=False, allow_infinity=False))
 def test_numbers_read_back_exactly(whole, real):
     assert (convert(int, str(whole), "x"), convert(float, repr(real), "x")) == (whole, real)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("words:\n\ta: b", "line 2: .* a tab"), ("name:\xa0x\nmode: N", "line 2: .* no-break space")],
+)
+def test_a_fault_that_an_editor_does_not_show_is_named(load, text, cause):
+    with pytest.raises(SettingsError, match=cause):
+        load(text)

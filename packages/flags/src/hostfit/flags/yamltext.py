@@ -4,6 +4,7 @@ Scalars are not interpreted, so `N`, `no`, `ON` and `1.10` stay as typed until a
 what they mean. Only an unquoted empty value, `~` and `null` become None.
 """
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,9 +33,20 @@ def parse_yaml(text: str, where: str) -> Any:
         return _Builder(where).document(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SettingsError(f"{where}, line {line}: not valid YAML: {error.problem}") from error
+        cause = _unseen_cause(text, line) or error.problem
+        raise SettingsError(f"{where}, line {line}: not valid YAML: {cause}") from error
     except yaml.YAMLError as error:
         raise SettingsError(f"{where}: not valid YAML: {error}") from error
+
+
+def _unseen_cause(text: str, line: int) -> str | None:
+    """Name the faults that an editor does not show, and that the parser's words do not either."""
+    near = "\n".join(text.split("\n", line)[:line][-2:])
+    if re.search(r"(?m)^ *\t", near):
+        return "it is indented with a tab. Use spaces."
+    if re.search("(?m)(:|^ *-?)\xa0", near):
+        return "it has a no-break space here or just above. Type a plain one."
+    return None
 
 
 class _Anchor(NamedTuple):

@@ -44,6 +44,8 @@ def data_file(kind: str, name: str) -> Path:
         return known[name]
     if os.path.exists(name) and not os.path.isdir(name):
         return Path(name)
+    if name.lower() in known:
+        return known[name.lower()]
     if os.sep in name or "." in name:
         raise WrongCall(f"{name}: no such file")
     hint = flags.suggestion(name, known)
