@@ -13,8 +13,8 @@ from hostfit.tasks.options import format_help
 DOCS = Path(__file__).parent.parent / "docs"
 NOTE = "<!-- Written by scripts/reference.py. -->"
 MODULES = (
-    *("hwinfo", "flags", "envinit", "buildcfg", "tuner", "tuner.workloads", "tuner.host"),
-    *("tuner.cuda", "tuner.tensile", "tuner.fit", "tasks"),
+    *("hwinfo", "flags", "flags.cinn", "envinit", "buildcfg", "tuner", "tuner.workloads"),
+    *("tuner.host", "tuner.cuda", "tuner.tensile", "tuner.fit", "tasks"),
 )
 API = """Each package is used through the names in its `__all__`, which are all listed here. They
 keep working in later releases; anything else may change. Importing a package probes nothing. An

@@ -1,54 +1,5 @@
 """From a machine and some choices to a plan of environment changes, each with its reason."""
 
-from typing import TYPE_CHECKING
-
 import lazy_loader
 
-from .envfiles import docker_file, systemd_file
-from .launch import launch, own_environ
-from .libraries import preloading
-from .parts import Part, parts_to_try
-from .plan import Action, Change, EnvError, NoToolkit, Plan
-from .planner import Choices, make_plan
-from .presets import Preset, Role
-from .shells import Shell
-from .threads import thread_plan
-from .toolkits import toolkit_plan
-from .transition import Step, Transition, apply, undo
-
-# Profiles need much of the standard library, which a plain env.run does without.
-_LAZY = {"profiles": ("Profile", "Profiles")}
-
-if TYPE_CHECKING:
-    from .profiles import Profile, Profiles
-else:
-    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
-
-
-__all__ = [
-    "Action",
-    "Change",
-    "Choices",
-    "EnvError",
-    "NoToolkit",
-    "Part",
-    "Plan",
-    "Preset",
-    "Profile",
-    "Profiles",
-    "Role",
-    "Shell",
-    "Step",
-    "Transition",
-    "apply",
-    "docker_file",
-    "launch",
-    "make_plan",
-    "own_environ",
-    "parts_to_try",
-    "preloading",
-    "systemd_file",
-    "thread_plan",
-    "toolkit_plan",
-    "undo",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,6 +10,8 @@ from .flagset import FlagSet
 from .problems import FlagWarning
 from .values import Dialect, Type
 
+__all__ = ["RandomSeed", "Runtime", "Target", "is_false", "is_true"]
+
 
 class Target(enum.Enum):
     HOST = "host"

@@ -9,7 +9,8 @@ from .instructions import request_amx
 from .machine import Machine, difference, may_i_use, probe
 from .vectors import VectorUnit
 
-# These need much of the standard library, so they are imported on first use.
+# These need much of the standard library, so they are imported on first use. A stub, as the
+# other packages have, would cost the probe the import of `ast`.
 _LAZY = {
     "accelerators": ("Accelerator",),
     "recording": ("Capture", "capture"),

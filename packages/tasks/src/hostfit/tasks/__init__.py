@@ -6,20 +6,10 @@ Task modules import the packages only when a task runs, so that listing and help
 """
 
 import sys
-from typing import TYPE_CHECKING
 
 import lazy_loader
-
-__all__ = ["data_file", "namespace"]
 
 # Invoke turns bytecode caching off, which makes every import of a checkout slow.
 sys.dont_write_bytecode = bool(sys.flags.dont_write_bytecode)
 
-# The `hostfit` command needs no invoke for a single task, and starts sooner without.
-_LAZY = {"configs": ("data_file",), "mount": ("namespace",)}
-
-if TYPE_CHECKING:
-    from .configs import data_file
-    from .mount import namespace
-else:
-    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_LAZY)[0]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,4 @@
+from .configs import data_file
+from .mount import namespace
+
+__all__ = ["data_file", "namespace"]
