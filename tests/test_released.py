@@ -1,0 +1,75 @@
+"""What a release stored still opens, and what it offered is still there.
+
+The files in `released/` were written by release 0.1.0. Add to them, and never change them.
+"""
+
+import contextlib
+import importlib
+import inspect
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from hostfit import envinit, flags, hwinfo
+from hostfit.tasks.commands import COMMANDS
+from hostfit.tuner.engine.labs import read_kernel
+from hostfit.tuner.engine.logic import read_logic
+from hostfit.tuner.host.kernels import Kernel, Plan
+from hostfit.tuner.report import report_page
+from hostfit.tuner.trials import open_store
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def offered_by(name):
+    """Return a task's options, a function's parameters, or those and the members of a class."""
+    if name in COMMANDS:
+        return {word for each in COMMANDS[name].options for word in each.spellings}
+    module, _, last = name.rpartition(".")
+    assert last in (module := importlib.import_module(module)).__all__
+    thing, words = getattr(module, last), set()
+    with contextlib.suppress(TypeError, ValueError):
+        words |= inspect.signature(thing).parameters.keys()
+    members = (vars(each) for each in getattr(thing, "__mro__", ()))
+    return words.union(getattr(thing, "__members__", ()), *members)
+
+
+def test_each_released_name_keeps_its_options_parameters_and_members():
+    for name, *words in map(str.split, (RELEASED / "surface.txt").read_text().splitlines()):
+        assert set(words) <= offered_by(name), name
+
+
+def test_a_logic_file_opens_and_is_written_back_as_it_was(tmp_path):
+    logic = read_logic(RELEASED / "host.yaml")
+    (row,) = logic.rows
+    assert Plan(row.size, read_kernel(Kernel, row.spelling), 256).fault is None
+    logic.write(tmp_path / "host.yaml")
+    assert (tmp_path / "host.yaml").read_text() == (RELEASED / "host.yaml").read_text()
+
+
+def test_trials_and_stage_records_open(tmp_path):
+    with contextlib.closing(sqlite3.connect(path := tmp_path / "trials.sqlite")) as connection:
+        connection.executescript((RELEASED / "trials.sql").read_text())
+        ((context, machine),) = connection.execute("SELECT * FROM contexts")
+    with open_store(path, context, json.loads(machine)) as store:
+        times, winner = store.times("24x8x16 NN"), store.winner("24x8x16 NN")
+    assert [read_kernel(Kernel, each).pack_a.value for each in times] == ["packed", "first-use"]
+    assert winner.seconds == pytest.approx(1.6e-7, rel=0.01)
+    assert "24x8x16 NN" in report_page(RELEASED / "work")
+
+
+def test_a_profile_is_shown_and_applies_on_its_machine(terminal, checkout):
+    assert "2.00 times as fast" in terminal.invoke("profile.show", RELEASED / "profile").stdout
+    machine = hwinfo.probe(checkout / "packages/hwinfo/tests/zen3-guest.tar.xz")
+    plan = envinit.Profiles(RELEASED).plan("profile", machine)
+    assert plan.applied_to({})["GLIBC_TUNABLES"].count("glibc.malloc.") == 4
+
+
+def test_a_catalogue_opens_and_a_shells_state_is_undone():
+    jobs, mode = flags.load_catalog(RELEASED / "catalog.yaml").declarations
+    assert (jobs.default, jobs.help, mode.needs) == (4, "How many café", "A")
+    environ = {"OMP_NUM_THREADS": "2", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:mine=1"}
+    environ["HOSTFIT_ENV_STATE"] = (RELEASED / "env-state.json").read_text()
+    assert envinit.undo(environ).after == {"GLIBC_TUNABLES": "mine=1"}
