@@ -24,7 +24,7 @@ while [ $# -gt 0 ]; do
     --no-build) build=() ;;
     --) shift && words+=("$@") && break ;;
     -n | --no-* | --redo | --plan | --json | --only-tuned | --build-rocblas) options+=("$1") ;;
-    --install-dependencies | --*=* | -[a-z]?*) options+=("$1") ;;
+    --example | --install-dependencies | --*=* | -[a-z]?*) options+=("$1") ;;
     -?*) options+=("${@:1:2}") && if [ $# -gt 1 ]; then shift; fi ;;
     *) words+=("$1") ;;
     esac
