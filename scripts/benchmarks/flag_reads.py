@@ -11,7 +11,8 @@ from interleaved import in_new_processes, medians
 
 from hostfit.flags import FlagSet
 
-OURS, THEIRS = "import hostfit.flags as f", "import absl.flags as f"
+# The package imports its names on first use, so one is asked for.
+OURS, THEIRS = "import hostfit.flags as f; f.FlagSet", "import absl.flags as f"
 IMPORTS = {
     "hostfit, import": OURS,
     "absl-py, import": THEIRS,
