@@ -27,8 +27,9 @@ def offered_by(name):
     """Return a task's options, a function's parameters, or those and the members of a class."""
     if name in COMMANDS:
         return {word for each in COMMANDS[name].options for word in each.spellings}
-    module, _, last = name.rpartition(".")
-    assert last in (module := importlib.import_module(module)).__all__
+    package, _, last = name.rpartition(".")
+    module = importlib.import_module(package)
+    assert last in module.__all__
     thing, words = getattr(module, last), set()
     with contextlib.suppress(TypeError, ValueError):
         words |= inspect.signature(thing).parameters.keys()
