@@ -134,6 +134,7 @@ def test_what_powershell_redirects_is_named_as_not_utf8(tmp_path, text, encoding
         ("m,n,k,ta,Layout\n1,2,3,T,Row-major", Size(2, 1, 3, Trans.N, Trans.T)),
         ("m,n,k,ta,order\n1,2,3,T,CblasColMajor", Size(1, 2, 3, Trans.T, Trans.N)),
         ("m,n,k,layout\n1,2,3,NT", Size(1, 2, 3, Trans.N, Trans.T)),
+        ("m,n,k,ta,tb,layout\n1,2,3,,,TN", Size(1, 2, 3, Trans.T, Trans.N)),
         ("- {m: 1, n: 2, k: 3, layout: row}", Size(2, 1, 3)),
     ],
 )

@@ -87,10 +87,8 @@ class _Builder:
         values, letters, deepest, self.deepest = self.values, self.letters, self.deepest, depth
         value = self.node(event, depth)
         added = self.values - values, self.letters - letters, self.deepest - depth
-        self.anchors[event.anchor], self.deepest = (
-            _Anchor(value, *added),
-            max(deepest, self.deepest),
-        )
+        self.anchors[event.anchor] = _Anchor(value, *added)
+        self.deepest = max(deepest, self.deepest)
         return value
 
     def node(self, event: Any, depth: int) -> Any:

@@ -13,6 +13,7 @@ from ..policy import Policy, Tally
 from .logic import Logic, Row, read_logic
 
 _HEAD_BYTES = 64 << 10
+_OUR_KEY = re.compile(r"""(?m)^[^#\n]*\bfingerprint["']? *:""")
 _UNIT = "in GFLOPS"
 
 
@@ -21,7 +22,8 @@ def logic_paths(source: Path) -> list[Path]:
 
     def is_ours(path: Path) -> bool:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return bool(re.search(r"""(?m)^[^#\n]*\bfingerprint["']? *:""", file.read(_HEAD_BYTES)))
+            head = file.read(_HEAD_BYTES)
+        return "fingerprint" in head and bool(_OUR_KEY.search(head))
 
     paths = sorted(source.rglob("*.[yY]*[mM][lL]")) if source.is_dir() else [source]
     return [path for path in paths if path.is_file() and is_ours(path)]

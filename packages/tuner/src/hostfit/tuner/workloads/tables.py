@@ -180,7 +180,8 @@ def _add(workload: Workload, cells: dict[str, str]) -> None:
     """A layout says that the row is row-major, or gives both transposes, as in `TN`."""
     layout = _plain(cells.get("layout", ""))
     if re.fullmatch("[nt]{2}", layout):
-        cells = dict(zip(("trans_a", "trans_b"), layout, strict=True)) | cells
+        letters = zip(("trans_a", "trans_b"), layout, strict=True)
+        cells = cells | {key: cells.get(key) or letter for key, letter in letters}
     elif not _BY_ROWS.fullmatch(layout) and not _BY_COLUMNS.fullmatch(layout):
         workload.ignored.setdefault("layout", "row, column, or two letters such as TN")
     call = _call(cells)
