@@ -6,6 +6,7 @@ The sources, the submodules and the vendors' SDKs are stand-ins.
 import json
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,12 @@ FILES = {
 }
 EMPTY_LIBRARY = "!<arch>\n"
 
+PYTHON_FOLDERS = [Path(sysconfig.get_config_var(name)) for name in ("LIBDIR", "LIBPL")]
+embeds_python = pytest.mark.skipif(
+    not any(any(folder.glob("libpython3*")) for folder in PYTHON_FOLDERS),
+    reason="InfiniTensor needs libpython, which this Python comes without",
+)
+
 
 @pytest.fixture
 def source(write_tree, reference):
@@ -78,6 +85,7 @@ def names(report):
     return {each["name"] for each in report["problems"]}
 
 
+@embeds_python
 def test_it_builds_and_passes_despite_old_submodules_missing_includes_and_werror(run, source):
     report = run("build.run", "USE_BACKTRACE=OFF", "--build-type", "Debug")
     assert (report["profile"], report["tests"]["passed"]) == ("infinitensor", ["test_core"])
@@ -173,6 +181,7 @@ def test_an_sdk_is_checked_part_by_part_and_a_corrected_root_wins(
     assert (cache[variable].value, cache["TARGET_CPU_ARCH"].value) == (str(root), "aarch64")
 
 
+@embeds_python
 def test_combinations_that_would_do_nothing_are_refused(run, source):
     settings = ("BUILD_DIST=ON", "BUILD_NNET=ON", "USE_BACKTRACE=OFF", f"TVM_INCLUDE_DIR={source}")
     report = run("build.check", *settings, "--tests", "--build-type", "MinSizeRel", status=1)
@@ -187,6 +196,7 @@ def test_combinations_that_would_do_nothing_are_refused(run, source):
     }
 
 
+@embeds_python
 def test_config_cmake_is_reported_where_it_wins_or_comes_too_late(run, source, write_tree):
     lines = "set(USE_BACKTRACE OFF)\nset(BUILD_NNET ON)\n"
     lines += "set(BUILD_TEST ON)\nset(CMAKE_BUILD_TYPE Debug)\n"
@@ -204,6 +214,7 @@ def test_config_cmake_is_reported_where_it_wins_or_comes_too_late(run, source, w
     assert (source / "config.cmake").read_text() == lines
 
 
+@embeds_python
 def test_config_cmake_is_written_on_request_without_what_must_be_in_the_cache(run, source):
     for value in ("ON", "OFF"):
         report = run(
