@@ -51,7 +51,9 @@ EMPTY_LIBRARY = "!<arch>\n"
 
 PYTHON_FOLDERS = [Path(sysconfig.get_config_var(name)) for name in ("LIBDIR", "LIBPL")]
 embeds_python = pytest.mark.skipif(
-    not any(any(folder.glob("libpython3*")) for folder in PYTHON_FOLDERS),
+    not any(
+        any(folder.glob(f"libpython{sysconfig.get_python_version()}*")) for folder in PYTHON_FOLDERS
+    ),
     reason="InfiniTensor needs libpython, which this Python comes without",
 )
 
