@@ -12,8 +12,13 @@ from hypothesis import settings
 settings.register_profile("hostfit", derandomize=True, deadline=None, database=None)
 settings.load_profile("hostfit")
 
-# A shell's background job ignores Ctrl-C, and so would every process that the tests start.
+# A background job ignores Ctrl-C, and nohup a hang-up. So would every process that the tests start.
+# A handler that does nothing protects the tests as well, and is not inherited.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM):
+    if signal.getsignal(number) is signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
+signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 # What a test needs: nothing, its backend's compiler, or the hardware. Markers name the last two.
 LEVELS = ("recorded", "toolchain", "device")
