@@ -45,6 +45,13 @@ class Terminal:
         assert "Traceback" not in stderr
         return subprocess.CompletedProcess(words, status, stdout, stderr)
 
+    def compile(self, name, source, *flags):
+        """Build a C program, or a library if its name has `.so` in it."""
+        (self.folder / f"{name}.c").write_text(source)
+        kind = ("-shared", "-fPIC") if ".so" in name else ()
+        first = ("-O2", "-std=gnu11", "-D_GNU_SOURCE", "-pthread", "-Wl,--no-as-needed", *kind)
+        self.run("cc", *first, f"{name}.c", *flags, "-ldl", "-o", name)
+
     def invoke(self, *words, **more):
         return self.run(BIN / "invoke", *words, **more)
 
@@ -128,3 +135,43 @@ def devices():
         return found or pytest.skip(f"this process can use no accelerator from {vendor}")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def host_logic():
+    """Writes logic for this machine. Each size gets the search's first guess."""
+
+    def write(path, sizes, threads):
+        from hostfit.hwinfo import probe
+        from hostfit.tuner.engine.labs import spell
+        from hostfit.tuner.engine.logic import Logic, Row
+        from hostfit.tuner.host.space import KernelSpace
+        from hostfit.tuner.host.toolchain import equip
+
+        machine = probe()
+        toolchain = equip(machine, threads)
+        rows = (
+            Row.of(size, threads, 1, spell(KernelSpace(size, toolchain.core, threads).starts()[0]))
+            for size in sizes
+        )
+        Logic(1, "host", machine.fingerprint, toolchain.identity, (*rows,)).write(path)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def two_threads(new_terminal, host_logic, tmp_path_factory):
+    """The `preload` and the linked `library` for 1536x16x384 TN, which they split in two."""
+    from hostfit.tuner.workloads import Size, Trans
+
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    terminal, work = new_terminal(), tmp_path_factory.mktemp("two-threads")
+    host_logic(terminal.folder / "logic.yaml", [Size(1536, 16, 384, Trans.T, Trans.N)], 2)
+    # A rival that always loses, so that no test depends on a real time.
+    terminal.compile("slow.so", "int usleep(unsigned); void sgemm_() { usleep(50000); }")
+    words = ("--logic=logic.yaml", "--threads=2", "--blas=slow.so", "--work", work)
+    report = terminal.json("tune.library", "host", *words)
+    assert report["served"] == ["1536x16x384 TN"]
+    assert "2 threads" in report["sizes"][0]["kernel"]
+    return report

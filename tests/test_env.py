@@ -44,6 +44,20 @@ def library(terminal, lacking):
     return find
 
 
+@pytest.mark.parametrize("content", [None, "", "not a library"])
+def test_a_preload_of_the_users_counts_only_if_it_loads(terminal, library, tmp_path, content):
+    working, dead = library("tcmalloc"), tmp_path / "libtcmalloc.so.4"
+    if content is not None:
+        dead.write_text(content)
+    result = terminal.invoke("env.init", "--json", "-t", LD_PRELOAD=dead)
+    report = json.loads(result.stdout)
+    assert report["variables"]["LD_PRELOAD"] == f"{working}:{dead}"
+    assert [each.startswith(f"Your preload {dead} does") for each in report["warnings"]] == [True]
+    assert terminal.json("env.init", "-j", LD_PRELOAD=dead)["warnings"] == []  # nor as a rival
+    own = os.path.basename(working)
+    assert terminal.json("env.init", "-t", LD_PRELOAD=own)["variables"]["LD_PRELOAD"] == own
+
+
 @pytest.fixture
 def oneapi(terminal):
     root = terminal.folder / ODD / "intel/oneapi"

@@ -108,7 +108,8 @@ def preloaded(new_terminal, blas):
         "libblas.so.3",
     )
     path = Path(report["preload"])
-    return terminal, {"LD_PRELOAD": path.name, "LD_LIBRARY_PATH": path.parent}
+    environ = {"LD_PRELOAD": path.name, "LD_LIBRARY_PATH": path.parent, "OMP_NUM_THREADS": 1}
+    return terminal, environ
 
 
 def test_a_trace_counts_across_threads_and_children_and_is_a_workload(terminal):
@@ -143,6 +144,12 @@ def test_numpy_is_served(preloaded):
     checked = terminal.run(sys.executable, "-c", NUMPY, HOSTFIT_GEMM_CHECK=1, **environ)
     assert "checked 201 calls, and 0 differed" in checked.stderr
     assert terminal.run(sys.executable, "-c", NUMPY, **environ).stdout == "153600.0\n"
+
+
+def test_kernels_for_one_thread_leave_a_call_to_a_blas_that_would_use_more(preloaded):
+    terminal, environ = preloaded
+    code = "import numpy, threadpoolctl; threadpoolctl.threadpool_limits(16)" + NUMPY
+    assert terminal.run(sys.executable, "-c", code, HOSTFIT_GEMM_CHECK=1, **environ).stderr == ""
 
 
 def test_each_caller_reaches_its_own_blas_and_a_difference_is_found(preloaded):
@@ -217,7 +224,6 @@ def test_a_profile_is_applied_listed_exported_and_removed(fitted, terminal):
     assert terminal.invoke("profile.list").stdout.split()[4:7] == ["app", "2.50", "jemalloc"]
     assert "2.50 times as fast" in terminal.invoke("profile.show", "app").stdout
 
-    assert "not a profile" in terminal.refusal("profile.export", "app", "data", status=1)
     terminal.invoke("profile.export", "app", "out")
     (terminal.folder / "out/Dockerfile").write_text("mine")
     terminal.invoke("profile.export", "app", "out")
@@ -231,7 +237,8 @@ def test_a_profile_is_applied_listed_exported_and_removed(fitted, terminal):
     assert "model_name is Another there" in terminal.refusal(*run, "--", "true", status=1)
     terminal.invoke("profile.export", "app", "out")
     elsewhere = terminal.run("out/run", "sh", "app")
-    assert ("score 100" in elsewhere.stdout, "not applied" in elsewhere.stderr) == (True, True)
+    assert ("score 40" in elsewhere.stdout, elsewhere.stderr) == (True, "")  # an allocator fits
+    assert "score 40" in terminal.invoke(*run, "--partial", "--", "sh", "app").stdout
 
     terminal.invoke("profile.remove", "app")
     assert "there is no profile 'app'" in terminal.refusal(*run, "--", "true")
@@ -246,6 +253,10 @@ def test_where_nothing_helps_the_default_is_kept(terminal):
     said = terminal.refusal("fit", "--name=fit", "--", "false", status=1)
     assert said.startswith("This will replace the profile fit.")
     assert terminal.json("profile.show", "fit")["command"] == "echo 7"
+    assert "kept as fit.old-1" in said
+    terminal.invoke("fit", "--name=fit", "--metric=7", "--", "echo", "7", "a\x7f\x96\udcff\n")
+    assert terminal.json("profile.show", "fit")["command"] == "echo 7 'a\x7f\x96\udcff\n'"
+    assert terminal.json("profile.show", "fit.old-1")["command"] == "echo 7"
 
 
 @pytest.mark.parametrize("damage", ["[]", "{", '{"speedup": 1}', "[" * 99_999], ids=len)

@@ -17,6 +17,12 @@ import numpy as np
 import pytest
 import yaml
 
+from hostfit.hwinfo import probe
+from hostfit.tasks import data_file
+from hostfit.tuner import load_target
+from hostfit.tuner.host import HostOptions, HostPipeline
+from hostfit.tuner.workloads import Size
+
 pytestmark = pytest.mark.device
 
 SHAPES = "name,m,n,k,trans_a,trans_b,type\nup,70,9,50,T,N,\n<i>wide,130,150,90,N,T,f64\n"
@@ -239,6 +245,27 @@ def test_it_keeps_to_omp_num_threads_and_is_serial_in_a_parallel_region(
     count = terminal.run("./a.out", *["nested"] * is_nested, **environ).stdout
     expected = most if is_nested else min(most, tuned[1]["threads"])
     assert int(count) == expected
+
+
+def test_the_baseline_is_the_faster_of_gemm_and_gemv_and_sizes_past_the_table_are_served(
+    terminal, host_logic, monkeypatch
+):
+    # Its gemm loses to anything, and its gemv, which does nothing, beats anything.
+    terminal.compile("rival.so", "int usleep(); void sgemm_() { usleep(50000); } void sgemv_() {}")
+    sizes = [Size(2048, 1, 512), Size(8, 2, 8), Size(8, 3, 8)]
+    host_logic(logic := terminal.folder / "logic.yaml", sizes, 1)
+    monkeypatch.setattr("hostfit.tuner.engine.stages._MOST_SHOWN", 1)
+    options = HostOptions(logic=logic, threads=1, blas=terminal.folder / "rival.so")
+    target = load_target(data_file("targets", "host"))
+    results = HostPipeline(target, probe(), terminal.folder / "work", options).run().results
+    (row,) = results["sizes"]
+    assert (row["size"], row["ratio"] < 1, row["least_ratio"]) == (
+        "2048x1x512 NN",
+        True,
+        row["ratio"],
+    )
+    assert (row["baseline_gflops"] > row["gflops"], results["geometric_mean"] < 1) == (True, True)
+    assert results["served"] == ["8x2x8 NN", "8x3x8 NN"]
 
 
 def test_adding_a_size_tunes_only_that_one(tuned, again):

@@ -7,6 +7,8 @@ import contextlib
 import importlib
 import inspect
 import json
+import os
+import shutil
 import sqlite3
 from pathlib import Path
 
@@ -66,6 +68,41 @@ def test_a_profile_is_shown_and_applies_on_its_machine(terminal, checkout):
     machine = hwinfo.probe(checkout / "packages/hwinfo/tests/zen3-guest.tar.xz")
     plan = envinit.Profiles(RELEASED).plan("profile", machine)
     assert plan.applied_to({})["GLIBC_TUNABLES"].count("glibc.malloc.") == 4
+
+
+@pytest.fixture
+def exported(terminal):
+    """An export with a thread count and tuned kernels, for which an empty library stands in."""
+    folder = shutil.copytree(RELEASED / "exported", terminal.folder / "exported")
+    (folder / "lib").mkdir()
+    terminal.compile("exported/lib/libhostfit_preload.so", "")
+    return folder
+
+
+def test_a_profile_with_faulty_kernels_applies_and_says_how_to_renew_it(terminal, exported):
+    stored = json.loads((exported / "profile.json").read_text())
+    here = envinit.Profile.of(hwinfo.probe(), [], [])
+    stored |= {"machine": here.machine, "cpuinfo": here.cpuinfo}
+    (exported / "profile.json").write_text(json.dumps(stored))
+    remedy = "hostfit fit --name exported -- python app.py"
+    assert remedy in terminal.invoke("profile.show", exported).stdout
+    assert remedy in terminal.invoke("profile.export", exported, "again").stderr
+    for words in (("hostfit", "env.run", "--profile", exported, "--"), ("again/run",)):
+        result = terminal.run(*words, "printenv", "LD_PRELOAD", "OMP_NUM_THREADS")
+        preload, threads = result.stdout.splitlines()
+        assert (preload.endswith("libhostfit_preload.so"), remedy in result.stderr) == (True, True)
+        assert int(threads) == min(4, hwinfo.probe().usable_cores)
+
+
+def test_an_export_replaces_a_released_one_unless_its_script_was_edited(terminal, exported):
+    script = (exported / "run").read_text()
+    (exported / "run").write_text(script.replace("#!/bin/sh\n", "#!/bin/sh\nulimit -c 0\n"))
+    words = ("profile.export", RELEASED / "profile", "exported")
+    assert "would replace exported/run," in terminal.refusal(*words, status=1)
+    (exported / "run").write_text(script)
+    terminal.invoke(*words)
+    assert os.listdir(exported / "lib") == ["libhostfit_preload.so.c"]  # which is not hostfit's
+    assert "glibc.malloc" in terminal.run("exported/run", "printenv", "GLIBC_TUNABLES").stdout
 
 
 def test_a_catalogue_opens_and_a_shells_state_is_undone():

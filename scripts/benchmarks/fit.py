@@ -28,6 +28,7 @@ HOSTFIT = str(Path(sys.executable).with_name("hostfit"))
 CASES = {
     "transformer-1": ("transformer", 1, 100, 2000),
     "transformer-2": ("transformer", 2, 100, 1500),
+    "blocks": ("blocks", 2, 100, 1000),
     "convolutions": ("convolutions", 2, 1, 15),
     "formula": ("formula", 2, 150, 1500),
     "sentences": ("sentences", 1, 6, 100),
@@ -51,17 +52,17 @@ def output_of(*command, **more):
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **more).stdout
 
 
-def measure(name, python, folder, rounds):
+def measure(name, python, folder, rounds, rival):
     program, cores, short, long = CASES[name]
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
     pinned, command = ("taskset", "-c", cpus), (python, HERE / f"programs/{program}.py")
-    words = ("fit", "--name", name, "--json", "--metric", r"seconds (\S+)", "--", *command)
-    fit = json.loads(output_of(*pinned, HOSTFIT, *words, str(short), os.devnull))
-    launchers = {
-        "default": (),
-        "-j": (HOSTFIT, "env.run", "-j", "--"),
-        "profile": (HOSTFIT, "env.run", "--profile", name, "--"),
-    }
+    launchers = {"default": (), "-j": (HOSTFIT, "env.run", "-j", "--")}
+    for title, hostfit in {"profile": HOSTFIT, **({"rival": rival} if rival else {})}.items():
+        words = ("fit", "--name", f"{name}.{title}", "--json", "--metric", r"seconds (\S+)", "--")
+        fit = json.loads(output_of(*pinned, hostfit, *words, *command, str(short), os.devnull))
+        changes = " + ".join(each["name"] for each in fit["changes"]) or "nothing"
+        print(f"{name}, {title}: fit kept {changes}, and claimed {fit['speedup']:.2f}", flush=True)
+        launchers[title] = hostfit, "env.run", "--profile", f"{name}.{title}", "--"
     loops = {each: [] for each in launchers}
 
     def run(each):
@@ -71,10 +72,8 @@ def measure(name, python, folder, rounds):
     whole = medians({each: timed(partial(run, each)) for each in launchers}, rounds, 0)
     inner = {each: statistics.median(loops[each]) for each in loops}
     before, after = (np.fromfile(folder / each, np.float32) for each in ("default", "profile"))
-    changes = " + ".join(each["name"] for each in fit["changes"]) or "nothing"
-    print(f"{name}: fit kept {changes}, and claimed {fit['speedup']:.2f}")
     for title, seconds in (("whole process", whole), ("its loop", inner)):
-        gains = (f"{n} {seconds['default'] / seconds[n]:.2f}" for n in ("-j", "profile"))
+        gains = (f"{n} {seconds['default'] / seconds[n]:.2f}" for n in [*launchers][1:])
         print(f"  {title}: {seconds['default']:.1f} s;", ", ".join(gains))
     error = np.abs(after - before).max() / np.abs(before).max()
     print(f"  outputs differ by {error:.1e} of the largest", flush=True)
@@ -106,17 +105,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("cases", nargs="*", default=[*CASES, "forwarding", "sleep"])
     parser.add_argument("--python", default=sys.executable, help="with torch and transformers")
+    parser.add_argument("--rival", help="another hostfit command, whose profile is timed too")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_DATA_HOME"] = folder
+        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CACHE_HOME"] = folder
         for name in options.cases:
             if name == "sleep":
                 sleep()
             elif name == "forwarding":
                 forwarding(Path(folder), options.rounds)
             else:
-                measure(name, options.python, Path(folder), options.rounds)
+                measure(name, options.python, Path(folder), options.rounds, options.rival)
 
 
 if __name__ == "__main__":

@@ -156,13 +156,13 @@ def main():
         best = measure(size, libraries, timers[size.type.bytes], options.threads, options.seconds)
         own = {n: min(best.get(n, math.inf), best.get(f"{n}+gemv", math.inf)) for n in libraries}
         ours, fastest = own["hostfit"], min(own[name] for name in peers)
-        ratios = best.get("OpenBLAS", math.nan) / ours, fastest / ours
+        ratios = own.get("OpenBLAS", math.nan) / ours, fastest / ours
         results.append((*ratios, best["peak"] / ours, size.flops >= LARGE_FLOPS))
         speeds = (f"{size.flops / each / 1e9:8.1f}" for each in (*own.values(), best["peak"]))
         print(f"{size!s:<24}", *speeds, *(f"{each:8.2f}" for each in ratios), flush=True)
     large = [each for each in results if each[3]]
     for title, values in (
-        ("Against OpenBLAS's gemm", [each[0] for each in results]),
+        ("Against OpenBLAS", [each[0] for each in results]),
         ("Against the fastest peer", [each[1] for each in results]),
         ("The same, from 0.4 GFLOP", [each[1] for each in large]),
         ("Share of the peak, from 0.4 GFLOP", [each[2] for each in large]),

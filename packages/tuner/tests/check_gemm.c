@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "hostfit_gemm.h"
+#include "number.h"
+#include "threads.h"
 
 static int round_number, is_double;
 
@@ -20,8 +22,18 @@ static void *guarded(size_t size)
     return memset(round_number & 1 ? block + page + bytes - size : block + page, 0xff, size); /* NaN */
 }
 
-void *workspace(size_t bytes) { return round_number == 3 ? NULL : guarded(bytes); }
-int available_threads(void) { return round_number == 2 ? 1 : 4; }
+static int threads(void) { return round_number == 2 ? 1 : 4; }
+
+void *workspace(size_t bytes)
+{
+    if (bytes > (size_t)threads() * MOST_WORKING_BYTES) {
+        fprintf(stderr, "it asked for %zu bytes\n", bytes);
+        exit(1);
+    }
+    return round_number == 3 ? NULL : guarded(bytes);
+}
+
+struct team current_team(void) { return (struct team){.threads = threads()}; }
 
 static double get(const void *x, int at) { return is_double ? ((double *)x)[at] : ((float *)x)[at]; }
 

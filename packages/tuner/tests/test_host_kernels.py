@@ -77,7 +77,7 @@ def build_checker(folder, compiler, core, plans, *flags):
         for number, names in sources.items()
         for name in (*names, "entry.c")
     ]
-    commands.append([*common, *flags, CHECKER])
+    commands += [[*common, *flags, "-If32", name] for name in (CHECKER, "threads.c", "pool.c")]
 
     def compile_one(at):
         subprocess.run([*commands[at], "-o", f"{at}.o"], cwd=folder, check=True)
@@ -85,7 +85,8 @@ def build_checker(folder, compiler, core, plans, *flags):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(compile_one, range(len(commands))))
     subprocess.run(
-        [compiler, *flags, *folder.glob("*.o"), "-lm", "-o", folder / "check"], check=True
+        [compiler, *flags, *folder.glob("*.o"), "-lm", "-pthread", "-o", folder / "check"],
+        check=True,
     )
     return folder / "check"
 
@@ -122,7 +123,7 @@ def assert_right(command, sizes):
 def test_any_valid_plan_is_right_and_stays_inside_its_operands(
     tmp_path, program, compiler, unit, flags, emulator, count
 ):
-    dice, core = random.Random(compiler + unit.name), Core(unit, 2048, 16384)
+    dice, core = random.Random(compiler + unit.name), Core(unit, 2048, 8192)
     compiler, emulator = program(compiler), [program(emulator)] if emulator else []
     plans = random_plans(dice, core, count)
     checker = build_checker(tmp_path, compiler, core, plans, *flags)

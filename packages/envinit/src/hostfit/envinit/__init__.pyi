@@ -1,3 +1,4 @@
+from .conditions import Conditions
 from .envfiles import docker_file, systemd_file
 from .launch import launch, own_environ
 from .libraries import preloading
@@ -5,7 +6,8 @@ from .parts import Part, parts_to_try
 from .plan import Action, Change, EnvError, NoToolkit, Plan
 from .planner import Choices, make_plan
 from .presets import Preset, Role
-from .profiles import Profile, Profiles
+from .profile_file import Profile
+from .profiles import Profiles
 from .shells import Shell
 from .threads import thread_plan
 from .toolkits import toolkit_plan
@@ -15,6 +17,7 @@ __all__ = [
     "Action",
     "Change",
     "Choices",
+    "Conditions",
     "EnvError",
     "NoToolkit",
     "Part",

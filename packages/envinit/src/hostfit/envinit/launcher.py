@@ -1,43 +1,148 @@
-"""The script `run` of an exported profile, which needs only a shell."""
+"""The script `run` of an exported profile, which needs only a shell and the usual tools.
 
-from collections.abc import Sequence
+It applies the parts that fit, by the rules of `applying.py`. The names of its variables have a
+prefix, so that it changes none that the command would inherit.
+"""
+
+import hashlib
+from dataclasses import replace
 
 from .parts import Part
-from .plan import Plan
+from .plan import Action, Change, Plan
+from .presets import Role
+from .profile_file import Profile
 from .shells import Shell
 
+_quote = Shell.SH.quote
 
-def launcher_script(parts: Sequence[Part], cpuinfo: str) -> str:
-    """`cpuinfo` is the line of /proc/cpuinfo that tells the fitted processor."""
-    quote = Shell.SH.quote
-    names = " ".join(quote(part.library) for part in parts if part.library)
-    variables = Shell.SH.script(Plan(tuple(c for part in parts for c in part.changes)))
-    return f"""#!/bin/sh
-# Runs a command under this profile: run COMMAND...
-lib=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)/lib
-fitted={quote(cpuinfo)}
-case $(cat /proc/cpuinfo) in
-*"$fitted
-"*) ;;
-*)
-    printf '%s\\n' "$0: not applied. It was fitted to: $fitted" >&2
-    printf '%s\\n' "This machine has: $(grep -m1 "^${{fitted%%:*}}" /proc/cpuinfo)" >&2
-    exec "$@" ;;
-esac
+_HEAD = r"""#!/bin/sh
+# Runs a command under the parts of this profile that fit this machine: run COMMAND...
+[ $# -gt 0 ] || { echo "usage: $0 COMMAND [ARGUMENT...]" >&2; exit 2; }
+hostfit_lib=$(readlink -f -- "$0")
+hostfit_lib=${hostfit_lib%/*}/lib
 
-loads() {{ said=$(LD_PRELOAD=$1 LD_LIBRARY_PATH=$2 /bin/sh -c : 2>&1) && [ -z "$said" ]; }}
+say() { printf '%s\n' "$0: $1" >&2; }
+cpu_has() { grep -q "$@" /proc/cpuinfo; }
 
-for name in {names}; do
-    entry=$lib/$name folders=${{LD_LIBRARY_PATH-}}
-    case $lib in *" "*) entry=$name folders=$lib${{folders:+:$folders}} ;; esac
-    loads "$entry" "$folders" || folders=${{folders:+$folders:}}$lib/spare
-    if loads "$entry" "$folders"; then
-        export LD_PRELOAD="$entry${{LD_PRELOAD:+:$LD_PRELOAD}}"
-        [ -z "$folders" ] || export LD_LIBRARY_PATH="$folders"
-    else
-        printf '%s\\n' "$0: $name does not load here, and is left out. $said" >&2
+# Each of these fails with the reason in hostfit_why.
+has_instruction() { cpu_has -w -e "$1" || { hostfit_why="this processor lacks $1"; false; }; }
+
+is_fitted_processor() {
+    hostfit_why="it was measured on another kind of processor ($hostfit_processor)"
+    for hostfit_line; do cpu_has -xF -e "$hostfit_line" || return; done
+}
+
+loads() {
+    hostfit_said=$(LD_PRELOAD=$1 LD_LIBRARY_PATH=$2 /bin/sh -c : 2>&1) && [ -z "$hostfit_said" ]
+}
+
+preload() {
+    hostfit_entry=$hostfit_lib/$1 hostfit_path=${LD_LIBRARY_PATH-}
+    case $hostfit_lib in
+    *" "*) hostfit_entry=$1 hostfit_path=$hostfit_lib${hostfit_path:+:$hostfit_path} ;;
+    esac
+    if ! loads "$hostfit_entry" "$hostfit_path"; then
+        hostfit_path=${hostfit_path:+$hostfit_path:}$hostfit_lib/spare
+        loads "$hostfit_entry" "$hostfit_path" ||
+            { hostfit_why="$1 does not load here. $hostfit_said"; return 1; }
     fi
-done
-
-{variables.partition(chr(10))[2]}exec "$@"
+    export LD_PRELOAD="$hostfit_entry${LD_PRELOAD:+:$LD_PRELOAD}"
+    [ -z "$hostfit_path" ] || export LD_LIBRARY_PATH="$hostfit_path"
+}
 """
+
+_CORES = r"""
+# Prints the CPUs that this process may use, their physical cores, and each quota of its cgroups.
+core_limits() (
+    IFS=,
+    for range in $(sed -n 's/^Cpus_allowed_list:[[:space:]]*//p' /proc/self/status); do
+        cpu=${range%-*}
+        while [ "$cpu" -le "${range#*-}" ]; do
+            set -- "$@" "/sys/devices/system/cpu/cpu$cpu/topology/thread_siblings_list"
+            cpu=$((cpu + 1))
+        done
+    done
+    echo $#
+    cat "$@" </dev/null | sort -u | grep -c .
+    while IFS=: read -r _ controllers group; do
+        case ,$controllers, in ,, | *,cpu,*) ;; *) continue ;; esac
+        while :; do
+            folder=/sys/fs/cgroup/$controllers$group
+            { IFS=' ' read -r quota period <"$folder/cpu.max" || {
+                read -r quota <"$folder/cpu.cfs_quota_us" &&
+                    read -r period <"$folder/cpu.cfs_period_us"
+            }; } && [ "$quota" -gt 0 ] && echo $(((quota + period - 1) / period))
+            [ "$group" != "${group%/*}" ] || break
+            group=${group%/*}
+        done
+    done </proc/self/cgroup
+)
+hostfit_cores=$(core_limits 2>/dev/null | grep -vx 0 | sort -n | head -n 1)
+
+has_at_most_cores() {
+    hostfit_why="the usable cores were $1 when it won, and are $hostfit_cores now"
+    [ "${hostfit_cores:-0}" -le "$1" ]
+}
+
+within_cores() {
+    hostfit_threads=$1
+    [ "${hostfit_cores:-$1}" -ge "$1" ] || hostfit_threads=$hostfit_cores
+}
+"""
+_THREADS_MARK = "HOSTFIT-THREADS"  # stands for the variable while a script is being written
+# Of the script of hostfit 0.1.0, without the lines that differ between profiles.
+_RELEASED_DIGEST = "f9b6fc9368496b3773a5dae46c9f43e3ed1cecd638971dcfc0d2d932986c5e1b"
+
+
+def launcher_script(name: str, profile: Profile) -> str:
+    pieces = [_HEAD, f"hostfit_processor={_quote(profile.cpuinfo.partition(': ')[2])}\n"]
+    if any(part.role is Role.THREADS for part in profile.parts):
+        pieces.append(_CORES)
+    pieces += (_part_code(part, profile, name) for part in profile.parts)
+    return "".join(pieces) + '\nexec "$@"\n'
+
+
+def _part_code(part: Part, profile: Profile, name: str) -> str:
+    conditions, changes, actions = part.where_it_helps, part.changes, []
+    tests = [f"has_instruction {_quote(each)}" for each in conditions.instructions]
+    if not conditions.any_processor:
+        tests.append(f"is_fitted_processor {Shell.SH.command(_processor_lines(profile))}")
+    if part.library:
+        tests.append(f"preload {_quote(part.library)}")
+    counts = {each.value for each in changes if each.value.isdecimal()}
+    if part.role is Role.THREADS and conditions.cores:
+        tests.append(f"has_at_most_cores {conditions.cores}")
+    if part.role is Role.THREADS and counts:
+        actions.append(f"within_cores {min(map(int, counts))}")
+        changes = tuple(_marked(each) if each.value in counts else each for each in changes)
+    if part.is_tuned_kernels and (renewal := profile.renewal(name)):
+        actions.append(f"say {_quote(renewal)}")
+    actions.append(_variables(changes).replace(f"={_THREADS_MARK};", '="$hostfit_threads";'))
+    test, code = " &&\n    ".join(tests or ["true"]), "\n".join(actions)
+    otherwise = f'say {_quote(part.name)}" is not applied: $hostfit_why"'
+    return f"\nif {test}; then\n{code}else\n    {otherwise}\nfi\n"
+
+
+def _marked(change: Change) -> Change:
+    is_plain = change.action in (Action.DEFAULT, Action.SET)
+    return replace(change, value=_THREADS_MARK) if is_plain else change
+
+
+def _variables(changes: tuple[Change, ...]) -> str:
+    return Shell.SH.script(Plan(changes)).partition("\n")[2]
+
+
+def _processor_lines(profile: Profile) -> list[str]:
+    """Virtual machines give one name to many x86 processors, so family and model count too."""
+    family, _, model = profile.machine.get("model_id", "").partition("-")
+    numbers = [f"cpu family\t: {family}", f"model\t\t: {model}"] if model.isdecimal() else []
+    return [*filter(None, [profile.cpuinfo]), *numbers]
+
+
+def is_released_script(text: str, profile: Profile) -> bool:
+    """Tell whether this is the script that hostfit 0.1.0 wrote for a profile, with no edit."""
+    libraries = Shell.SH.command([part.library for part in profile.parts if part.library])
+    variables = _variables(tuple(change for part in profile.parts for change in part.changes))
+    for own in (f"fitted={_quote(profile.cpuinfo)}\n", f"for name in {libraries}; do\n", variables):
+        text = text.replace(own, "", 1)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest() == _RELEASED_DIGEST

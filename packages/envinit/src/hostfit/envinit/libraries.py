@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from .places import matches, prefixes
 from .plan import Action, Change, EnvError, Plan, entries
@@ -24,12 +24,32 @@ class NotFound(EnvError):
 
 
 def preloaded(preset: Preset, environ: Mapping[str, str]) -> str | None:
-    """Return the entry of LD_PRELOAD that is this preset's library."""
-    patterns = [pattern.partition(".so")[0] + ".so*" for pattern in preset.libraries]
+    """Return the entry of LD_PRELOAD that is this preset's library, and that loads."""
+    return next((e for e, fault in own_preloads(preset, environ).items() if not fault), None)
+
+
+def own_preloads(preset: Preset, environ: Mapping[str, str]) -> dict[str, str | None]:
+    """Return the entries of LD_PRELOAD that are named like a preset's library, with any fault."""
     found = entries("LD_PRELOAD", environ.get("LD_PRELOAD", ""))
-    return next(
-        (e for e in found if any(fnmatch.fnmatch(os.path.basename(e), p) for p in patterns)), None
-    )
+    return {
+        entry: load_fault(Plan((Change(Action.PREPEND, "LD_PRELOAD", entry, ""),)), environ)
+        for entry in found
+        if _is_named_like(preset, entry)
+    }
+
+
+def _is_named_like(preset: Preset, path: str) -> bool:
+    patterns = (pattern.partition(".so")[0] + ".so*" for pattern in preset.libraries)
+    return any(fnmatch.fnmatch(os.path.basename(path), pattern) for pattern in patterns)
+
+
+def load_fault(plan: Plan, environ: Mapping[str, str]) -> str | None:
+    """Return why the libraries that a plan preloads do not load, if they do not."""
+    try:
+        _run_under(plan, ["/bin/sh", "-c", ":"], environ, {})
+    except EnvError as error:
+        return str(error)
+    return None
 
 
 def preload_plan(preset: Preset, environ: Mapping[str, str], *, thorough: bool) -> Plan:
@@ -84,15 +104,23 @@ def preloading(path: str, reason: str) -> Plan:
 
 def _prove(plan: Plan, real: str, preset: Preset, environ: Mapping[str, str]) -> None:
     # LLVM's OpenMP installs a link under the name of Intel's, wherever Clang's headers are.
-    if os.path.basename(real).startswith("libomp.") and not preloaded(
-        preset, {"LD_PRELOAD": "libomp.so"}
-    ):
+    is_llvms = os.path.basename(real).startswith("libomp.")
+    if is_llvms and not _is_named_like(preset, "libomp.so"):
         raise EnvError("it is a link to LLVM's OpenMP")
+    command = [sys.executable, "-I", "-S", "-c", _SHOW_MAPS]
+    if os.fsencode(real) not in _run_under(plan, command, environ, preset.variables):
+        raise EnvError("it does not load")
+
+
+def _run_under(
+    plan: Plan, command: Sequence[str], environ: Mapping[str, str], variables: Mapping[str, str]
+) -> bytes:
+    """Return what a command prints with only a plan's preloads. Raises EnvError if it complains."""
     kept = {name: environ[name] for name in ("LD_LIBRARY_PATH",) if name in environ}
     try:
         child = subprocess.run(
-            [sys.executable, "-I", "-S", "-c", _SHOW_MAPS],
-            env=plan.applied_to(kept) | dict(preset.variables),
+            command,
+            env=plan.applied_to(kept) | dict(variables),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=30,
@@ -101,6 +129,7 @@ def _prove(plan: Plan, real: str, preset: Preset, environ: Mapping[str, str]) ->
         raise EnvError("a process that preloads it hangs") from error
     if child.returncode < 0:
         raise EnvError(f"a process that preloads it dies of signal {-child.returncode}")
-    if child.returncode or child.stderr or os.fsencode(real) not in child.stdout:
+    if child.returncode or child.stderr:
         said = child.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise EnvError(f"it does not load{': ' * bool(said)}{said.rstrip('.')}")
+    return child.stdout

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .libraries import NotFound, preload_plan, preloaded
+from .libraries import NotFound, own_preloads, preload_plan, preloaded
 from .places import installed
 from .plan import Action, Change, EnvError, Plan, skipped
 from .presets import Preset, Role
@@ -72,17 +72,24 @@ def _threads(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> 
 def preset_plan(
     preset: Preset, environ: Mapping[str, str], live: bool, *, is_required: bool
 ) -> Plan:
-    plan = Plan()
     if preset.tunables and live and not _has_glibc():
         raise EnvError(f"{preset.name} tunes glibc, and this system has another C library")
-    if own := preloaded(preset, environ):
-        plan = Plan((Change(Action.PREPEND, "LD_PRELOAD", own, f"your own {preset.name}"),))
+    faults = own_preloads(preset, environ)
+    dead = (
+        f"Your preload {entry} does not count, as {why}." for entry, why in faults.items() if why
+    )
+    plan = Plan(warnings=tuple(dead))
+    if own := next((entry for entry, fault in faults.items() if not fault), None):
+        plan += Plan((Change(Action.PREPEND, "LD_PRELOAD", own, f"your own {preset.name}"),))
     elif preset.libraries and live:
-        plan = preload_plan(preset, environ, thorough=is_required)
+        try:
+            plan += preload_plan(preset, environ, thorough=is_required)
+        except NotFound as error:
+            raise NotFound(" ".join([*plan.warnings, str(error)])) from error
     elif preset.libraries and is_required:
         name = preset.libraries[0].replace("*", "")
         warning = f"A snapshot does not say whether that machine has {name}. {preset.install}"
-        plan = Plan((Change(Action.PREPEND, "LD_PRELOAD", name, preset.summary),), (warning,))
+        plan += Plan((Change(Action.PREPEND, "LD_PRELOAD", name, preset.summary),), (warning,))
     elif preset.libraries:
         raise NotFound("a snapshot does not say whether it is installed")
     return plan + _variables(preset, environ, None)

@@ -1,64 +1,49 @@
 """A *profile* is a folder with the parts that made one program faster, and all that they need.
 
-It holds `profile.json`, the libraries in `lib/`, and whatever describes how it was found.
+It holds `profile.json`, the libraries in `lib/`, and whatever describes how it was found. Anything
+else in the folder is the user's.
 """
 
 from __future__ import annotations
 
 import contextlib
-import json
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hostfit.flags import convert, read_yaml, suggestion
+from hostfit.flags import SettingsError, suggestion
 
-from .launcher import launcher_script
-from .parts import Part
-from .plan import EnvError, Plan, skipped
+from . import own_files
+from .applying import profile_plan
+from .launcher import is_released_script, launcher_script
+from .own_files import MANIFEST, Manifest
+from .plan import EnvError, Plan
 from .presets import Role
-from .shells import Shell
+from .profile_file import FILE, Profile, read_profile, write_profile
 
 if TYPE_CHECKING:
     from hostfit.hwinfo import Machine
 
-FORMAT = 1
-_FILE = "profile.json"
 _NAME = re.compile(r"\w[\w.+-]{0,99}")
 _C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so|ld-")
+_SCRIPT = "run"
+# hostfit 0.1.0 kept no manifest. These are the other files that it wrote, and how each begins.
+_RELEASED_FILES = {
+    "result.json": b'{\n  "speedup": ',
+    "report.html": b"<!DOCTYPE html>\n",
+    "host.yaml": b"format: 1\nbackend: host\n",
+}
 
 
 class WrongName(EnvError):
     exit_status = 2
-
-
-@dataclass(frozen=True)
-class Profile:
-    format: int
-    fingerprint: str
-    machine: Mapping[str, str]  # the facts behind the fingerprint
-    cpuinfo: str  # the line of /proc/cpuinfo by which a shell can tell this processor
-    command: str
-    parts: tuple[Part, ...]
-
-    @classmethod
-    def of(cls, machine: Machine, command: Sequence[str], parts: Sequence[Part]) -> Profile:
-        lines = re.findall(r"(?m)^(?:model name|CPU part)\s*:.*", Path("/proc/cpuinfo").read_text())
-        line = os.fsencode(Shell.SH.command(command)).decode(errors="replace")
-        return cls(
-            FORMAT, machine.fingerprint, machine.identity, "".join(lines[:1]), line, (*parts,)
-        )
-
-    def difference_from(self, machine: Machine) -> str:
-        from hostfit.hwinfo import difference
-
-        return difference(self.machine, machine.identity)
 
 
 @dataclass(frozen=True)
@@ -68,7 +53,7 @@ class Profiles:
     root: Path
 
     def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob(f"[!.]*/{_FILE}"))
+        return sorted(path.parent.name for path in self.root.glob(f"[!.]*/{FILE}"))
 
     def place(self, name: str) -> Path:
         """Return where a profile is, or would be."""
@@ -78,88 +63,140 @@ class Profiles:
 
     def find(self, name: str) -> Path:
         """A name with a slash is a profile's folder, such as an exported one."""
-        if os.sep not in name and name not in self.names() and os.path.isfile(f"{name}/{_FILE}"):
+        if os.sep not in name and name not in self.names() and os.path.isfile(f"{name}/{FILE}"):
             raise WrongName(f"there is no profile {name!r}. For the folder, write './{name}'.")
         folder = Path(name).absolute() if os.sep in name else self.place(name)
-        if not (folder / _FILE).is_file():
+        if not (folder / FILE).is_file():
             hint = suggestion(name, self.names()) if self.names() else "`fit` makes one."
             raise WrongName(f"there is no profile {name!r}. {hint}")
         return folder
 
     def read(self, name: str) -> Profile:
-        data = read_yaml(path := self.find(name) / _FILE)
-        if isinstance(data, dict) and data.get("format", str(FORMAT)) != str(FORMAT):
-            raise EnvError(f"{path} has format {data.get('format')}. Upgrade hostfit.")
-        profile: Profile = convert(Profile, data, str(path))
-        return profile
+        return read_profile(self.find(name) / FILE)
 
-    def plan(self, name: str, machine: Machine, overruled: Collection[Role] = ()) -> Plan:
-        """A part is left out if the user has made another choice for its role."""
-        profile, folder, plan = self.read(name), self.find(name) / "lib", Plan()
-        if cause := profile.difference_from(machine):
-            raise EnvError(
-                f"the profile {name} is for another kind of machine, and is not applied: {cause}. "
-                "Run `fit` here."
-            )
-        for part in profile.parts:
-            if part.role in overruled:
-                plan += skipped(part.name, "your option takes its place in the profile")
-            elif part.library and not (folder / part.library).is_file():
-                raise EnvError(f"{folder / part.library} is missing. Run `fit` again.")
-            else:
-                plan += part.plan(str(folder))
-        return plan if profile.parts else skipped(name, "this profile keeps the default")
+    def plan(
+        self,
+        name: str,
+        machine: Machine,
+        overruled: Collection[Role] = (),
+        *,
+        partial: bool = False,
+        environ: Mapping[str, str] = os.environ,
+    ) -> Plan:
+        """A part is left out if the user has made another choice for its role.
+
+        One that does not fit the machine is an error, or with `partial` is left out with a warning.
+        """
+        profile, libraries = self.read(name), self.find(name) / "lib"
+        return profile_plan(name, profile, libraries, machine, overruled, environ, partial=partial)
+
+    def next_old_name(self, name: str) -> str:
+        """Return the name under which a profile is kept when a new one replaces it."""
+        names = (f"{name[:88]}.old-{number}" for number in itertools.count(1))
+        return next(each for each in names if not os.path.lexists(self.root / each))
 
     @contextlib.contextmanager
     def saving(self, name: str, profile: Profile) -> Iterator[Path]:
-        """Give the new folder, to add to. Only then does it replace an earlier one."""
-        with _replacing(self.place(name)) as folder:
-            (folder / "lib").mkdir()
+        """Give the new folder, to add to. Only then is an earlier one moved to `next_old_name`.
+
+        What the user has put into that one is in the new one too.
+        """
+        place = self.place(name)
+        self.root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as scratch:
+            (new := Path(scratch, "new")).mkdir()
+            (new / "lib").mkdir()
             parts = []
             for part in profile.parts:
                 if part.library:
-                    _copy_library(Path(part.library), folder / "lib")
+                    _copy_library(Path(part.library), new / "lib")
                 parts.append(replace(part, library=part.library and os.path.basename(part.library)))
-            data = asdict(replace(profile, parts=tuple(parts)))
-            text = json.dumps(data, indent=1, ensure_ascii=False, default=lambda each: each.value)
-            (folder / _FILE).write_text(text + "\n", encoding="utf-8")
-            yield folder
+            write_profile(replace(profile, parts=tuple(parts)), new / FILE)
+            yield new
+            files = own_files.files_in(new)
+            own_files.write_manifest(new, {n: [own_files.digest_of(new / n)] for n in files})
+            if place.is_dir() and not os.path.lexists(place / FILE):  # as `remove` may leave it
+                with contextlib.suppress(EnvError):
+                    own_files.place({each: new / each for each in files}, place, {})
+                    return
+            if os.path.lexists(place):
+                # The earlier folder is kept whole, so no fault in it need cost the new profile.
+                with contextlib.suppress(EnvError, SettingsError, OSError):
+                    _copy_users_files(place, new)
+                place.rename(self.root / self.next_old_name(name))
+            new.rename(place)
 
     def remove(self, name: str) -> None:
-        self.find(self.place(name).name)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.root) as gone:
-            self.place(name).rename(Path(gone, name))
+        """Whatever the user has put into its folder stays there."""
+        folder = self.find(self.place(name).name)
+        if folder.is_symlink():
+            folder.unlink()
+            return
+        own_files.delete([FILE, *_own_files(folder), MANIFEST], folder)
+        for each in (folder / "lib", folder):
+            with contextlib.suppress(OSError):
+                each.rmdir()
 
-    def export(self, name: str, out: Path) -> None:
-        """Copy a profile, with a script `run` that applies it and needs only a shell."""
+    def export(self, name: str, out: Path, *, plan_only: bool = False) -> list[str]:
+        """Copy a profile's files into a folder, with a script `run` that needs only a shell.
+
+        Return their names. If one would replace what hostfit did not write, none is written.
+        """
         profile, source = self.read(name), self.find(name)
-        with _replacing(out.resolve()) as folder:
-            shutil.copytree(source, folder, dirs_exist_ok=True)
-            script = launcher_script(profile.parts, profile.cpuinfo)
-            (folder / "run").write_text(script, encoding="utf-8")
-            (folder / "run").chmod(0o755)
+        is_stored = out.resolve().parent == self.root.resolve() and (out / FILE).exists()
+        if is_stored and not out.samefile(source):
+            raise EnvError(f"{out} is another profile. Name another folder.")
+        libraries = [f"lib/{part.library}" for part in profile.parts if part.library]
+        if missing := [each for each in libraries if not (source / each).is_file()]:
+            raise EnvError(f"{source / missing[0]} is missing. Run `fit` again.")
+        # The two files that name the others come last.
+        names = sorted({*_own_files(source), *libraries} - {FILE, _SCRIPT})
+        files = {each: (source / each).resolve() for each in (*names, FILE)}
+        files = {each: path for each, path in files.items() if path.is_file()}
+        with tempfile.TemporaryDirectory() as scratch:
+            files[_SCRIPT] = script = Path(scratch, _SCRIPT)
+            script.write_bytes(os.fsencode(launcher_script(source.name, profile)))
+            script.chmod(0o755)
+            write = own_files.check_place if plan_only else own_files.place
+            write(files, out, _own_files(out))
+        return [*files]
 
 
-@contextlib.contextmanager
-def _replacing(place: Path) -> Iterator[Path]:
-    """Files that someone else has added to a profile's folder stay in it."""
-    if place.exists() and not (place / _FILE).is_file() and any(place.iterdir()):
-        raise EnvError(f"{place} has files, and is not a profile. Name another folder.")
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as scratch:
-        (new := Path(scratch, "new")).mkdir()
-        yield new
-        if place.exists():
-            ours = {"lib", "run", "host.yaml", *os.listdir(new)}
-            shutil.copytree(
-                place,
-                new,
-                True,
-                lambda at, _: ours if Path(at) == place else (),
-                dirs_exist_ok=True,
-            )
-            place.rename(Path(scratch, "old"))
-        new.rename(place)
+def _own_files(folder: Path) -> Manifest:
+    """Return the files that hostfit wrote into a folder."""
+    if (manifest := own_files.read_manifest(folder)) is not None:
+        return manifest
+    try:
+        profile = read_profile(folder / FILE) if (folder / FILE).is_file() else None
+    except (EnvError, SettingsError):
+        profile = None  # other programs write files of this name
+    names = _released_files(folder, profile) if profile else []
+    digests = {name: own_files.digest_of(folder / name) for name in names}
+    return {name: [digest] for name, digest in digests.items() if digest}
+
+
+def _released_files(folder: Path, profile: Profile) -> list[str]:
+    def content(name: str) -> bytes:
+        return (folder / name).read_bytes() if (folder / name).is_file() else b""
+
+    libraries = [f"lib/{part.library}" for part in profile.parts if part.library]
+    # A spare library is one that another names.
+    spares = {f"lib/spare/{path.name}": path.name for path in folder.glob("lib/spare/*")}
+    needed = b"".join(map(content, [*libraries, *spares]))
+    names = [FILE, *libraries, *(n for n in spares if os.fsencode(spares[n]) + b"\0" in needed)]
+    names += [name for name, start in _RELEASED_FILES.items() if content(name).startswith(start)]
+    if is_released_script(os.fsdecode(content(_SCRIPT)), profile):
+        names.append(_SCRIPT)
+    return names
+
+
+def _copy_users_files(old: Path, new: Path) -> None:
+    ours = {MANIFEST, *_own_files(old)}
+    for name in own_files.files_in(old):
+        is_copyable = (old / name).is_file() or (old / name).is_symlink()
+        if name not in ours and is_copyable and not os.path.lexists(new / name):
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(old / name, new / name, follow_symlinks=False)
 
 
 def _copy_library(library: Path, folder: Path) -> None:

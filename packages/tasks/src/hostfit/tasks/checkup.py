@@ -110,8 +110,7 @@ def _host(machine: Machine) -> str:
     from hostfit.tuner.host.toolchain import equip
 
     toolchain = equip(machine)
-    without = "; the compiler has no OpenMP" * (toolchain.threads < machine.usable_cores)
-    return f"{toolchain.core.unit.name} kernels; threads: {toolchain.threads}{without}"
+    return f"{toolchain.core.unit.name} kernels; threads: {toolchain.threads}"
 
 
 def _cuda(machine: Machine) -> str:

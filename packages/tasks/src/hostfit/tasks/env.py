@@ -39,6 +39,7 @@ class Settings:
     pin: bool = switch("Pin one worker to its share of the cores.")
     worker: int | None = option("Which one, from 0. Default: the launcher's local rank.", "N")
     profile: str | None = option("Apply what `fit` found, in place of the defaults.", "NAME")
+    partial: bool = switch("Apply the parts of the profile that fit this machine, and go on.")
     preset: tuple[str, ...] = option("Another preset to apply.", "NAME", default=())
     flags: tuple[str, ...] = option("A named set of flags, such as debug.", "NAME", default=())
     force: bool = switch("Replace the values that you have set yourself.")

@@ -27,6 +27,8 @@ def plan_for(
             raise WrongCall(f"--{name} must be positive, and {count} is not")
     if options.worker is not None and not (options.pin or numa):
         raise WrongCall("--worker says whose cores to pin to, so it needs --pin")
+    if options.partial and not options.profile:
+        raise WrongCall("--partial is about the parts of a profile, so it needs --profile")
     presets = [configs.preset(name) for name in dict.fromkeys(options.preset)]
     if toolkit := next((each for each in presets if each.role is Role.TOOLKIT), None):
         raise WrongCall(f"{toolkit.name} is a toolkit. Ask for it with --vendor {toolkit.name}.")
@@ -65,7 +67,10 @@ def plan_for(
         plan += Plan((Change(Action.SKIP, "intel-openmp", "", "left out by --gomp"),))
     sets = _named_sets(options)
     if options.profile:
-        sets += configs.fit_profiles().plan(options.profile, machine, _overruled(options, presets))
+        overruled = _overruled(options, presets)
+        sets += configs.fit_profiles().plan(
+            options.profile, machine, overruled, partial=options.partial, environ=environ
+        )
     return plan + (sets.forced() if options.force else sets)
 
 

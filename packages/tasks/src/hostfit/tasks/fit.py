@@ -46,7 +46,8 @@ def fit(options: FitOptions) -> None:
     environ, cache = envinit.undo(envinit.own_environ()).after, settings.cache_folder()
     with tune_view.LiveView() as view:
         if name in profiles.names():
-            view.notice(f"This will replace the profile {name}. To keep it, give another --name.")
+            old_name = profiles.next_old_name(name)
+            view.notice(f"This will replace the profile {name}. That one is kept as {old_name}.")
         fitting = fit.Fitting(asked, machine, presets, environ, view)
         with fitting.run(cache / "fit" / machine.fingerprint / name, cache / "tracer") as found:
             keeping.keep(found, profiles, name, machine, options.command)

@@ -39,6 +39,8 @@ def print_fit(facts: Mapping[str, Any]) -> None:
     else:
         print(f"\nNothing beat the noise, so the default is kept. {noise}")
     print(f"Report: {facts['report']}")
+    if facts["renewal"]:
+        print(printable(facts["renewal"]))
     if facts["difference"]:
         print(f"It does not apply on this machine: {printable(facts['difference'])}.")
     elif changes:
@@ -64,7 +66,7 @@ def print_profiles(profiles: Sequence[Mapping[str, Any]]) -> None:
             each["name"],
             f"{each['speedup']:.2f}",
             " + ".join(change["name"] for change in each["changes"]) or "the default",
-            "for another machine" * bool(each["difference"]),
+            _state(each),
             printable(each["command"]),
         )
         for each in profiles
@@ -74,6 +76,12 @@ def print_profiles(profiles: Sequence[Mapping[str, Any]]) -> None:
     else:
         line = Shell.SH.command([*typed_program(), "fit", "--name", "NAME", "--", "COMMAND"])
         print(f"There is no profile. Make one: {line}")
+
+
+def _state(facts: Mapping[str, Any]) -> str:
+    if facts["difference"]:
+        return "for another machine"
+    return "to be renewed: see profile.show" if facts["renewal"] else ""
 
 
 def print_trace(trace: "Trace", path: Path) -> None:

@@ -68,12 +68,14 @@ def remove(options: RemoveOptions) -> None:
     if not options.plan:
         profiles.remove(options.name)
     print("Would remove" if options.plan else "Removed", folder)
+    if not options.plan and folder.exists():
+        output.warn(f"{folder} still has the files that hostfit did not write.")
 
 
 @record
 class ExportOptions:
     name: str = argument("The profile's name.")
-    out: Path = argument("The folder to write.")
+    out: Path = argument("The folder to write into. Its other files stay.")
     plan: bool = switch("Show what would be written, and change nothing.")
 
 
@@ -85,8 +87,11 @@ def export(options: ExportOptions) -> None:
     from . import configs
 
     profiles = configs.fit_profiles()
+    names = profiles.export(options.name, options.out, plan_only=options.plan)
+    folder = profiles.find(options.name)
+    if renewal := profiles.read(options.name).renewal(folder.name):
+        output.warn(renewal)
     if options.plan:
-        print(f"Would copy {profiles.find(options.name)} to {options.out}")
+        print(f"Would copy {folder} to {options.out}: {output.printable(', '.join(names))}")
     else:
-        profiles.export(options.name, options.out)
         print(f"To use it: {Shell.SH.quote(str(options.out.absolute() / 'run'))} COMMAND")

@@ -26,6 +26,12 @@ def verify(
     return Outcome(f"{len(tuned)} tuned and {len(sizes) - len(tuned)} other sizes match float64")
 
 
+def compare(lab: Lab[Any], library: Path, size: Size) -> tuple[float, float | None]:
+    """Return the seconds of the library, and of the faster of the baseline's GEMM and GEMV."""
+    ours, *theirs = lab.compare(library, size, _SECONDS)
+    return ours, min(theirs, default=None)
+
+
 def benchmark(lab: Lab[Any], library: Path, kernels: Mapping[Call, str], step: Step) -> Outcome:
     """`kernels` has each call's kernel in a few words."""
     baseline, rows = lab.baseline(), list[dict[str, Any]]()
@@ -33,7 +39,8 @@ def benchmark(lab: Lab[Any], library: Path, kernels: Mapping[Call, str], step: S
     for call, kernel in kernels.items():
         size, peak = call.size, peaks[call.size.type]
         step.observer.progress(len(rows), len(kernels), str(size))
-        ours, *theirs = lab.compare(library, size, _SECONDS)
+        ours, theirs = compare(lab, library, size)
+        ratio = theirs and round(theirs / ours, 3)
         row: dict[str, Any] = {
             "name": call.name,
             "size": str(size),
@@ -42,9 +49,9 @@ def benchmark(lab: Lab[Any], library: Path, kernels: Mapping[Call, str], step: S
             "kernel": kernel,
             "share_of_peak": peak and round(size.flops / ours / peak, 3),
             "gflops": gflops(size, ours),
-            "baseline_gflops": gflops(size, theirs[0]) if theirs else None,
-            "ratio": round(theirs[0] / ours, 3) if theirs else None,
-            "least_ratio": round(min(theirs) / ours, 3) if theirs else None,
+            "baseline_gflops": theirs and gflops(size, theirs),
+            "ratio": ratio,
+            "least_ratio": ratio,  # a released key
         }
         step.log(str(row))
         rows.append(row)

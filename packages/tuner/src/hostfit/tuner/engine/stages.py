@@ -31,7 +31,7 @@ MERGE = "library/merge"  # those of every run in this work folder
 SOURCE = "library/source"
 INSTALL = "library/install"
 
-_MOST_SHOWN = 200  # sizes that get a benchmark and a history: the heaviest
+_MOST_SHOWN = 200  # sizes that get a row in the table and a history: the heaviest
 _NOISY = 0.1  # a usual time this far above the best
 BYTES_PER_NUMBER = 40  # the operands, their float64 copies, and the temporaries of a check
 

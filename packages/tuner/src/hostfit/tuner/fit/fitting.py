@@ -70,7 +70,9 @@ class Fitting:
         self._runner = Runner(options.command, metric)
         self._parts, self._left_out = envinit.parts_to_try(machine, presets, environ)
         self._faults: dict[str, str] = {}
-        self._expected = 1 + kernels.RUNS + contest.usual_runs(len(self._parts) + 1)
+        self._thread_parts = [each for each in self._parts.values() if each.role is Role.THREADS]
+        kernel_runs = 1 + kernels.RUNS_FOR_EACH_THREAD_COUNT * (1 + len(self._thread_parts))
+        self._expected = 1 + kernel_runs + contest.usual_runs(len(self._parts) + 1)
         self._runs, self._first = 0, Run(math.inf, 0, 0)
 
     @contextlib.contextmanager
@@ -110,7 +112,7 @@ class Fitting:
                 raise NoLibrary(f"the command spends {facts['share']:.0%} of its time in GEMM")
             gemm.tune(trace, self._options.budget)
             with self._stage("preload") as said:
-                part, sizes = gemm.choose(trace)
+                part, sizes = gemm.choose(trace, self._thread_parts)
                 said(part.summary)
             self._parts[part.name], facts["sizes"] = part, sizes[:_MOST_LISTED]
         except (NoLibrary, BuildError, TunerError) as error:

@@ -49,7 +49,8 @@ def facts_of(profiles: Profiles, name: str, machine: Machine) -> dict[str, Any]:
     profile, folder = profiles.read(name), profiles.find(name)
     head = {"name": name, "command": profile.command, "profile": folder, "report": folder / _REPORT}
     difference = profile.difference_from(machine) or None
-    return {**head, "difference": difference, **_read(folder / _RESULT)}
+    state = {"difference": difference, "renewal": profile.renewal(folder.name)}
+    return {**head, **state, **_read(folder / _RESULT)}
 
 
 def _read(path: Path) -> Any:

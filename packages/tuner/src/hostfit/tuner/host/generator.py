@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .. import inspection
 from .core import NUMBERS, Core
 from .kernels import Form, Plan, Tile
 
@@ -23,8 +24,9 @@ TEMPLATES = Path(__file__).with_name("templates")
 FLAGS = ("-O2", "-std=gnu11", "-ffp-contract=fast", "-fPIC", "-pthread")
 
 DRIVER_SOURCES = ("driver.c", "pack.c")
-_DRIVER_FILES = (*DRIVER_SOURCES, "gemm.h", "blocks.h", "driver.h", "threads.h", "threads.c")
-_LIBRARY_FILES = ("entry.c", "hostfit_gemm.h", "hostfit_gemm.pc")
+THREAD_SOURCES = ("workspace.c", "threads.c", "pool.c")  # the same for every type
+_DRIVER_FILES = (*DRIVER_SOURCES, *THREAD_SOURCES, "gemm.h", "blocks.h", "driver.h", "threads.h")
+_LIBRARY_FILES = ("entry.c", "limits.c", "hostfit_gemm.h", "hostfit_gemm.pc")
 _TILES_PER_FILE = 16  # several files, so that they compile side by side
 # A small size gets a driver of its own, which saves some 30 ns and takes a while to compile.
 _SMALL_FLOPS, _MOST_SMALL = 400_000, 48
@@ -54,14 +56,12 @@ def general_shapes(core: Core) -> dict[str, Shapes]:
     }
 
 
-def common_flags(threads: int) -> list[str]:
-    return [*FLAGS, *(["-fopenmp"] if threads > 1 else [])]
-
-
 def write_driver(folder: Path, core: Core) -> None:
     """Write what every tile function and plan needs."""
     for name in _DRIVER_FILES:
         shutil.copyfile(TEMPLATES / name, folder / name)
+    for name in (*inspection.SOURCES, *inspection.HEADERS):
+        shutil.copyfile(inspection.FOLDER / name, folder / name)
     for number in NUMBERS:
         (folder / number.value).mkdir(exist_ok=True)
         for name in ("number.h", "vectors.h"):
@@ -87,9 +87,10 @@ def write_library(
         sources[number.value] = [*DRIVER_SOURCES, *(f"{number.value}/{name}" for name in names)]
     values = {
         "needs": core.unit.needs,
-        "flags": common_flags(threads),
+        "flags": FLAGS,
         "vector_flags": core.unit.compiler_flags,
-        "threads": threads,
+        "thread_sources": THREAD_SOURCES,
+        "limit_sources": ("limits.c", *inspection.SOURCES),
         "sources": sources,
     }
     for name in ("processor.h", "CMakeLists.txt"):

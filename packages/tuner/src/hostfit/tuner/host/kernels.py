@@ -247,13 +247,9 @@ class Plan:
 
     @property
     def copying(self) -> Grid:
-        kernel = self.kernel
-        if kernel.pack_a is not Packing.FIRST_USE:
+        if self.kernel.pack_a is not Packing.FIRST_USE:
             return [[None, None], [None, None]]
-        grid = self._grid(fetches_a=True, copies=True)
-        if not kernel.nc and kernel.threads_n == 1 and self.axes[1].has_narrow(kernel.cols):
-            return [[None, narrow] for _, narrow in grid]  # only the first strip of columns copies
-        return grid
+        return self._grid(fetches_a=True, copies=True)
 
     @property
     def functions(self) -> list[Tile]:

@@ -77,12 +77,11 @@ class Lab(WorkerLab[Kernel, Unit]):
         self._compile_driver(unit[0], f"{unit[1].name}_control")
 
     def _compile_driver(self, number: Number, name: str) -> None:
-        self._compile(
-            number, name, [*generator.DRIVER_SOURCES, "threads.c", "timing.c", "-DWITH_DRIVER"]
-        )
+        sources = [*generator.DRIVER_SOURCES, *generator.THREAD_SOURCES, "timing.c"]
+        self._compile(number, name, [*sources, "-DWITH_DRIVER"])
 
     def _compile(self, number: Number, name: str, arguments: list[str]) -> None:
-        flags = [*generator.common_flags(self._threads), *self._core.unit.compiler_flags]
+        flags = [*generator.FLAGS, *self._core.unit.compiler_flags]
         flags += ["-pipe", "-I.", f"-I{number.value}"]
         # -Bsymbolic makes calls between its files direct, as hidden symbols do in the library.
         output = ["-shared", "-Wl,-Bsymbolic", "-o", f"{number.value}/{name}.so"]

@@ -1,20 +1,21 @@
 """The stages of the host target."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from hostfit.buildcfg import Build, Problem, job_count
 
+from ..engine import proving
 from ..engine.labs import Equip, read_kernel
 from ..engine.logic import Logic
 from ..engine.options import EngineOptions, EngineTarget
 from ..engine.stages import INSTALL, SOURCE, EnginePipeline
 from ..errors import UsageError
 from ..pipeline import Outcome, Stage, StageResult, Step, counted
-from ..preload import FASTER, PRELOAD, SOURCES, build_preload
+from ..preload import FASTER, PRELOAD, SOURCES, Served, build_preload, where_won
 from ..workfolder import Record
 from ..workloads import Size, Trans
 from . import generator
@@ -83,11 +84,7 @@ class HostPipeline(EnginePipeline[HostOptions]):
             "benchmark": Stage(
                 self._benchmark, lambda: self._built() | {"blas": self.options.blas}
             ),
-            "preload": Stage(
-                self._preload,
-                lambda: {"library": self._library, "sizes": self._winning(), "source": SOURCES},
-                (_PRELOAD,),
-            ),
+            "preload": Stage(self._preload, self._preload_inputs, (_PRELOAD,)),
         }
 
     def _results(self, stages: Mapping[str, StageResult]) -> dict[str, Any]:
@@ -132,15 +129,45 @@ class HostPipeline(EnginePipeline[HostOptions]):
             f"{self.LIBRARY} with {counted(len(plans), 'tuned size')} on {toolchain.core.unit.name}"
         )
 
-    def _winning(self) -> list[str]:
+    def _benchmarked(self) -> dict[str, float]:
+        """Return the gain of each size in the table."""
         rows = (self._folder.record("benchmark") or Record()).facts.get("sizes", ())
-        return [row["size"] for row in rows if (row["least_ratio"] or 0) > FASTER]
+        return {row["size"]: row["least_ratio"] or 0 for row in rows}
+
+    def _preload_inputs(self) -> dict[str, object]:
+        winners = [size for size, ratio in self._benchmarked().items() if ratio > FASTER]
+        return self._built() | {"blas": self.options.blas, "winners": winners, "source": SOURCES}
 
     def _preload(self, step: Step) -> Outcome:
-        toolchain, served = self._toolchain, self._winning()
-        sizes = [size for size in self._sizes if str(size) in served]
+        """Serve each size that wins. With fewer threads, it must have won on one as well."""
+        threads, shown, tuned = self._toolchain.threads, self._benchmarked(), self._kernels()
+        sizes = [size for size in self._sizes if size in tuned]
+        ratios = {size: shown[str(size)] for size in sizes if str(size) in shown}
+        ratios |= self._ratios([size for size in sizes if size not in ratios], threads, step)
+        winners = [size for size in sizes if ratios[size] > FASTER]
+        alone = ratios if threads == 1 else self._ratios(winners, 1, step)
+        served: list[Served] = []
+        for size in winners:
+            served += where_won(size, {1: alone[size], threads: ratios[size]})
+            # A batch is a loop of products only on one thread. With more, a BLAS spreads it.
+            served += where_won(size, {1: alone[size]}, is_batch=True)
         path = step.output(_PRELOAD) / PRELOAD
-        build_preload(toolchain.compiler, sizes, self.work / "library", toolchain.threads, path)
+        build_preload(self._toolchain.compiler, served, self.work / "library", path)
         return Outcome(
-            f"{PRELOAD} serves the {counted(len(sizes), 'size')} that won", {"served": served}
+            f"{PRELOAD} serves the {counted(len(winners), 'size')} that won, "
+            f"in place of a BLAS on up to {counted(threads, 'thread')}",
+            {"served": [*map(str, winners)]},
         )
+
+    def _ratios(self, sizes: Sequence[Size], threads: int, step: Step) -> dict[Size, float]:
+        """Time the library against the baseline, with both held to this many threads."""
+        if not sizes:
+            return {}
+        toolchain, ratios = replace(self._toolchain, threads=threads), dict[Size, float]()
+        with toolchain.open_lab(step.scratch, job_count(self.machine)) as lab:
+            for size in sizes:
+                step.observer.progress(len(ratios), len(sizes), str(size))
+                ours, theirs = proving.compare(lab, self._library, size)
+                ratios[size] = (theirs or 0) / ours
+                step.log(f"{size} on {counted(threads, 'thread')}: {ratios[size]:.3f}")
+        return ratios

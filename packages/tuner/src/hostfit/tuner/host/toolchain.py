@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hostfit.buildcfg import Compiler, MissingPrerequisites, Problem, find_c_compiler
+from hostfit.buildcfg import Compiler, find_c_compiler
 from hostfit.envinit import thread_plan
 from hostfit.hwinfo import Machine
 
+from .. import inspection
 from ..digests import digest
 from ..worker import Worker
 from . import generator
@@ -17,7 +18,6 @@ from .core import Core
 from .lab import Lab
 
 _PLAIN_PROBE = "int main(void) { return 0; }\n"
-_OPENMP_PROBE = "#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Toolchain:
     @property
     def context(self) -> str:
         flags = generator.FLAGS, self.core.unit.compiler_flags
-        return digest([self.compiler_name, flags, generator.TEMPLATES, self.cold_bytes])
+        sources = generator.TEMPLATES, inspection.FOLDER
+        return digest([self.compiler_name, flags, sources, self.cold_bytes])
 
     @contextlib.contextmanager
     def open_lab(self, folder: Path, jobs: int, gpu: str | None = None) -> Iterator[Lab]:
@@ -56,10 +57,5 @@ def equip(
     compiler, (*wider, portable) = find_c_compiler(), machine.vector_units
     unit = next((u for u in wider if not compiler.fault(_PLAIN_PROBE, u.compiler_flags)), portable)
     count = threads or machine.usable_cores
-    if count > 1 and compiler.fault(_OPENMP_PROBE, ["-fopenmp"]):
-        if threads:
-            remedy = "Install its OpenMP (for Clang on Debian: libomp-dev), or give --threads 1."
-            raise MissingPrerequisites([Problem(f"{compiler.version} has no OpenMP.", remedy)])
-        count = 1
     identity = machine.identity | {"vector_bits": str(unit.bits)}
     return Toolchain(compiler, Core.of(machine, unit), count, cold_bytes, identity, blas)

@@ -2,11 +2,14 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 from hostfit.buildcfg import Compiler, run_command
 
+from .. import inspection
 from ..digests import digest
 from ..workloads import Size
 
@@ -14,15 +17,37 @@ PRELOAD = "libhostfit_preload.so"
 FASTER = 1.03  # a size is served if it gains more than this
 SOURCES = Path(__file__).with_name("c")
 
-_FLAGS = ("-O2", "-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread", f"-I{SOURCES}", "-I.")
+_FLAGS = (
+    *("-O2", "-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread"),
+    *(f"-I{SOURCES}", f"-I{inspection.FOLDER}", "-I."),
+)
+_OWN_SOURCES = ("interpose.c", "route.c", "binding.c", "loading.c", "ledger.c", "check.c")
 _SERVES_NOTHING = """#include "call.h"
 int s_serve(const struct call *call) { return !call; }
 int d_serve(const struct call *call) { return !call; }
 """
 
 
+@dataclass(frozen=True)
+class Served:
+    """Calls that the kernels take: those of one size for which the BLAS would use these threads."""
+
+    size: Size
+    fewest_threads: int = 1
+    most_threads: int = 1 << 30
+    is_batch: bool = False
+
+
+def where_won(size: Size, ratios: Mapping[int, float], *, is_batch: bool = False) -> list[Served]:
+    """`ratios` has the gain at each number of threads. Those between two gains are served too."""
+    stretches = groupby(sorted(ratios), key=lambda threads: ratios[threads] > FASTER)
+    won = ([*counts] for has_won, counts in stretches if has_won)
+    return [Served(size, counts[0], counts[-1], is_batch) for counts in won]
+
+
 def build_tracer(compiler: Compiler, cache: Path) -> Path:
-    path = cache / digest([compiler, SOURCES, Path(__file__)])[:16] / "libhostfit_trace.so"
+    inputs = [compiler, SOURCES, inspection.FOLDER, Path(__file__)]
+    path = cache / digest(inputs)[:16] / "libhostfit_trace.so"
     if not path.exists():
         with _beside(path) as folder:
             Path(folder, "nothing.c").write_text(_SERVES_NOTHING)
@@ -30,17 +55,15 @@ def build_tracer(compiler: Compiler, cache: Path) -> Path:
     return path
 
 
-def build_preload(
-    compiler: Compiler, sizes: Iterable[Size], library: Path, threads: int, path: Path
-) -> None:
-    """Serve these sizes with the kernels in `library`, the folder with `source` and `install`."""
+def build_preload(compiler: Compiler, served: Iterable[Served], library: Path, path: Path) -> None:
+    """Serve these calls with the kernels in `library`, the folder with `source` and `install`."""
     with _beside(path) as folder:
         for name in ("f32", "f64"):
             headers = [f"-I{library / 'source'}", f"-I{library / 'source' / name}"]
             words = [*headers, "-c", str(SOURCES / "serve.c"), "-o", f"{name}.o"]
             run_command([*compiler.command, *_FLAGS, *words], cwd=Path(folder))
         inputs = ["f32.o", "f64.o", str(library / "install/lib/hostfit_gemm/libkernels.a")]
-        _link(compiler, Path(folder), sizes, inputs + ["-fopenmp"] * (threads > 1), path)
+        _link(compiler, Path(folder), served, inputs, path)
 
 
 def _beside(path: Path) -> "tempfile.TemporaryDirectory[str]":
@@ -49,24 +72,29 @@ def _beside(path: Path) -> "tempfile.TemporaryDirectory[str]":
 
 
 def _link(
-    compiler: Compiler, folder: Path, sizes: Iterable[Size], inputs: Sequence[str], path: Path
+    compiler: Compiler, folder: Path, served: Iterable[Served], inputs: Sequence[str], path: Path
 ) -> None:
-    (folder / "served.h").write_text(_served(sizes))
-    sources = [SOURCES / f"{name}.c" for name in ("interpose", "route", "ledger", "check")]
+    (folder / "served.h").write_text(_served_header(served))
+    sources = [SOURCES / name for name in _OWN_SOURCES]
+    sources += [inspection.FOLDER / name for name in inspection.SOURCES]
     words = [*sources, *inputs, "-shared", "-Wl,-z,nodelete", "-ldl", "-lm", "-o", path.name]
     run_command([*compiler.command, *_FLAGS, *map(str, words)], cwd=folder)
     (folder / path.name).replace(path)
 
 
-def _served(sizes: Iterable[Size]) -> str:
+def _served_header(served: Iterable[Served]) -> str:
     cases: dict[tuple[int, int], list[str]] = defaultdict(list)
-    for size in sorted(sizes, key=str):
-        kind = 4 * (size.type.bytes == 8) + 2 * size.a_along_k + size.b_along_k
-        cases[size.m, size.n].append(f"(k == {size.k} && kind == {kind})")
+    for each in sorted(served, key=str):
+        size, threads = each.size, f"WITHIN({each.fewest_threads}, {each.most_threads})"
+        kind = 8 * each.is_batch + 4 * (size.type.bytes == 8) + 2 * size.a_along_k + size.b_along_k
+        cases[size.m, size.n].append(f"(k == {size.k} && kind == {kind} && {threads})")
     lines = (f"    case {m}ULL << 32 | {n}: return {' || '.join(cases[m, n])};\n" for m, n in cases)
-    return f"""static int is_served(int64_t m, int64_t n, int64_t k, int kind)
+    return f"""enum {{ ANY_THREADS = -1 }};
+#define WITHIN(fewest, most) (threads == ANY_THREADS || (fewest <= threads && threads <= most))
+
+static int is_served(int64_t m, int64_t n, int64_t k, int kind, int threads)
 {{
-    (void)k, (void)kind;
+    (void)k, (void)kind, (void)threads;
     switch ((m | n) >> 32 ? 0 : (uint64_t)m << 32 | n) {{
 {"".join(lines)}    }}
     return 0;

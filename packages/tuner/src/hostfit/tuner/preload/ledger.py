@@ -31,7 +31,7 @@ class _Ledger(ctypes.Structure):
 
 @dataclass(frozen=True)
 class Traced:
-    """The calls with one size, strides and routine."""
+    """The calls with one size, strides, routine and number of threads."""
 
     size: Size
     strides: tuple[int, int, int]

@@ -77,7 +77,7 @@ struct plan {
 #define run_general TYPED(run_general)
 #define run_tuned TYPED(run_tuned)
 
-/* These return 0, with nothing written, if there is no memory to pack into. */
+/* These return 0, with nothing written, if there is no memory to pack into or the team declines. */
 int run_plan(const struct plan *, const struct problem *);
 int run_general(const struct problem *);
 int run_tuned(const struct problem *);

@@ -1,63 +1,112 @@
-/* What each calling thread owns: its working memory, and its share of OpenMP's threads. */
+/* Chooses whose threads run a product.
+ *
+ * OpenMP's threads spin for a while after each region, so threads of our own would fight them for
+ * the cores. But to start a team that the program has not started would change the program: GNU's
+ * runtime then hangs in a forked child. So a team is joined once it runs, and until then the pool
+ * does the work. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+#include <sched.h>
+#include <sys/stat.h>
 
 #include "threads.h"
 
-#define PAGE ((size_t)4096)
-#define HUGE_PAGE ((size_t)2 << 20)
+enum { PAUSE_SOFT = 1, MOST_YIELDS = 10000 };
+enum team_state { NOT_STARTED, RUNNING, UNKNOWN };
 
-static pthread_key_t owner; /* frees a thread's memory when the thread ends */
-static int has_owner, forked;
-static __thread void *memory;
-static __thread size_t capacity;
+static int is_forked;
 
-static void release(void *block)
+/* GNU's runtime has a team for each thread that starts a region. */
+static __thread struct {
+    const void *runtime;
+    int is_running;
+    int others; /* the program's other threads, when that was last found out */
+} own_team;
+
+static void note_fork(void) { is_forked = 1; }
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+
+/* Returns the threads of this process besides the caller and the pool, or -1 if /proc cannot say. */
+static int other_threads(void)
 {
-    free(block);
-    memory = NULL;
-    capacity = 0;
+    struct stat folder; /* it has two links, and one more for each thread */
+    return stat("/proc/self/task", &folder) || folder.st_nlink < 3 ? -1 : (int)folder.st_nlink - 3 - threads_in_pool();
 }
 
-static void note_fork(void) { forked = 1; }
+struct probe {
+    const struct openmp *openmp;
+    int size;
+};
 
-__attribute__((constructor)) static void set_up(void)
+static void note_size(void *data)
 {
-    has_owner = pthread_key_create(&owner, release) == 0;
-    pthread_atfork(NULL, NULL, note_fork);
+    struct probe *const probe = data;
+    if (!probe->openmp->thread_number())
+        probe->size = probe->openmp->team_size();
 }
 
-void *workspace(size_t wanted)
+/* GNU's runtime does not say. So run an empty region, and if all its threads are new, end them again. */
+static int probe_team(const struct team *team, int others)
 {
-    if (memory && wanted <= capacity)
-        return memory;
-    /* Packed blocks of some size run a few percent faster from huge pages. */
-    const size_t page = wanted >= HUGE_PAGE / 16 ? HUGE_PAGE : PAGE;
-    const size_t bytes = (wanted / page + 1) * page;
-    void *block;
-    if (!has_owner || posix_memalign(&block, page, bytes))
-        return NULL;
-#ifdef MADV_HUGEPAGE
-    if (page == HUGE_PAGE)
-        madvise(block, bytes, MADV_HUGEPAGE);
-#endif
-    free(memory);
-    pthread_setspecific(owner, block);
-    capacity = bytes;
-    return memory = block;
+    struct probe probe = {&team->openmp, 1};
+    team->openmp.parallel(note_size, &probe, team->threads, 0);
+    if (other_threads() - others < probe.size - 1)
+        return 1;
+    team->openmp.pause(PAUSE_SOFT);
+    for (int turn = 0; turn < MOST_YIELDS && other_threads() > others; turn++)
+        sched_yield();
+    return 0;
 }
 
-int available_threads(void)
+static enum team_state state_of(const struct team *team)
 {
-#ifdef _OPENMP
-    /* GNU OpenMP's threads do not survive a fork, and a child that asks for them hangs. */
-    if (!forked && !omp_in_parallel())
-        return omp_get_max_threads();
-#endif
-    return 1;
+    const struct openmp *const openmp = &team->openmp;
+    if (!openmp->parallel)
+        return NOT_STARTED;
+    if (openmp->known_threads)
+        return openmp->known_threads() > 1 ? RUNNING : NOT_STARTED;
+    if (own_team.runtime != (void *)openmp->parallel) {
+        own_team.runtime = openmp->parallel;
+        own_team.is_running = own_team.others = 0;
+    }
+    if (own_team.is_running && !is_forked)
+        return RUNNING;
+    const int others = other_threads();
+    if (!others)
+        return NOT_STARTED;
+    /* In a child, even an empty region hangs if the parent had a team. */
+    if (others < 0 || is_forked || !openmp->pause)
+        return UNKNOWN;
+    if (others != own_team.others)
+        own_team.is_running = probe_team(team, own_team.others = others);
+    return own_team.is_running ? RUNNING : NOT_STARTED;
+}
+
+struct region {
+    const struct openmp *openmp;
+    const struct shares *shares;
+};
+
+static void run_in_region(void *data)
+{
+    const struct region *const region = data;
+    const int size = region->openmp->team_size();
+    for (int share = region->openmp->thread_number(); share < region->shares->count; share += size)
+        region->shares->run(region->shares->work, share);
+}
+
+int run_shares(const struct team *team, const struct shares *shares)
+{
+    const int callers_errno = errno;
+    const enum team_state state = state_of(team);
+    int has_run = state == RUNNING;
+    /* The whole team is asked for, as GNU's runtime ends the threads that a smaller one leaves out. */
+    if (state == RUNNING)
+        team->openmp.parallel(run_in_region, &(struct region){&team->openmp, shares}, team->threads, 0);
+    else if (state == NOT_STARTED || !team->may_decline)
+        has_run = run_in_pool(shares, team->may_decline);
+    errno = callers_errno;
+    return has_run;
 }

@@ -1,4 +1,5 @@
 /* The tuner's stopwatch. Timing in C keeps Python's cost out of calls that take nanoseconds. */
+#include <limits.h>
 #include <time.h>
 
 #include "vectors.h"
@@ -62,6 +63,8 @@ INLINE void call_gemv(void *routine, const struct problem *x)
 }
 
 #ifdef WITH_DRIVER
+struct team current_team(void) { return (struct team){.threads = INT_MAX}; } /* as many as the plan has */
+
 DEFINE_TIMER(time_plan, const struct plan *, run_plan(subject, &x))
 #endif
 DEFINE_TIMER(time_cblas, void *, call_cblas(subject, &x))

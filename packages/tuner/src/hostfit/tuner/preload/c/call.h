@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#define PUBLIC __attribute__((visibility("default")))
+#include "route.h"
 
 /* Any GEMM or GEMV, as `batch` column-major products C = alpha * A * B + beta * C. */
 struct call {
@@ -19,39 +19,13 @@ struct call {
     double alpha, beta;
 };
 
-struct route {
-    const struct route *next;
-    const void *caller;
-    void (*routine)(void);
-    int is_wide; /* whether its integers have 64 bits */
-    const char *symbol, *library;
-    int (*threads)(void); /* asks its library, or is null */
-    uint64_t hash;        /* of those two names, so the same in every process */
-};
-
-enum { ROUTE_BUCKETS = 64 };
-
-struct symbol {
-    const char *name;
-    const struct route *routes[ROUTE_BUCKETS];
-};
-
-/* route.c */
-const struct route *find_route(struct symbol *, const void *caller, const struct route **bucket);
-
-static inline const struct route *route_of(struct symbol *symbol, const void *caller)
-{
-    const struct route **bucket = &symbol->routes[(uintptr_t)caller / 8 % ROUTE_BUCKETS];
-    for (const struct route *route = __atomic_load_n(bucket, __ATOMIC_ACQUIRE); route; route = route->next)
-        if (route->caller == caller)
-            return route;
-    return find_route(symbol, caller, bucket);
-}
-
 /* serve.c. These return 0 with nothing written, if they cannot multiply. */
 int s_serve(const struct call *), d_serve(const struct call *);
 
 static inline int serve(const struct call *call) { return call->is_double ? d_serve(call) : s_serve(call); }
+
+/* interpose.c: what `current_team` returns, which is set for each call that is served. */
+extern __thread struct team serving_team __attribute__((tls_model("initial-exec")));
 
 static inline int is_valid(const struct call *x)
 {
@@ -67,6 +41,6 @@ int check_agrees(struct check *, const struct call *); /* once the real call has
 /* ledger.c */
 enum outcome { FORWARDED, SERVED, AGREED, DIFFERED };
 int open_ledger(void);
-void enter_in_ledger(const struct call *, const struct route *, int64_t nanoseconds, enum outcome);
+void enter_in_ledger(const struct call *, const struct route *, int threads, int64_t nanoseconds, enum outcome);
 
 #endif

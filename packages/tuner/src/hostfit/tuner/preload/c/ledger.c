@@ -1,7 +1,6 @@
 /* Counts calls in a file that every thread and child process maps. Nothing is written at exit, so
  * a process may end in any way. ledger.py has the same structs. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@
 enum { ENTRIES = 1 << 15, PROBES = 64, OPERANDS = 1 << 12, NEVER_SEEN = 30 };
 
 struct entry {
-    uint64_t key; /* a hash of the facts and the route; 0 while it is free */
+    uint64_t key; /* a hash of the facts, the threads and the route; 0 while it is free */
     int64_t facts[10];
     int64_t threads, calls, nanoseconds, slowest, coldness, outcomes[4];
     char symbol[32], library[320];
@@ -60,18 +59,10 @@ static int coldness(const struct call *x)
     return !is_known ? NEVER_SEEN : since > 0 ? 64 - __builtin_clzll(since) : 0;
 }
 
-static int threads_of(const struct route *route)
-{
-    void *const library = dlopen(route->library, RTLD_LAZY | RTLD_NOLOAD);
-    int (*const in_parallel)(void) = library ? dlsym(library, "omp_in_parallel") : NULL;
-    dlerror();
-    return !route->threads || (in_parallel && in_parallel()) ? 1 : route->threads();
-}
-
-static struct entry *entry_for(const struct call *x, const struct route *route)
+static struct entry *entry_for(const struct call *x, const struct route *route, int threads)
 {
     const int64_t facts[] = {x->is_double, x->a_along_k, x->b_along_k, x->m, x->n, x->k, x->lda, x->ldb, x->ldc, x->batch};
-    uint64_t key = route->hash;
+    uint64_t key = mixed(route->hash, threads);
     for (size_t at = 0; at < sizeof facts / sizeof *facts; at++)
         key = mixed(key, facts[at]);
     key |= 1;
@@ -80,8 +71,8 @@ static struct entry *entry_for(const struct call *x, const struct route *route)
         uint64_t found = READ(entry->key);
         if (!found && __atomic_compare_exchange_n(&entry->key, &found, key, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
             __builtin_memcpy(entry->facts, facts, sizeof facts);
-            entry->threads = threads_of(route);
-            snprintf(entry->symbol, sizeof entry->symbol, "%s", route->symbol);
+            entry->threads = threads;
+            snprintf(entry->symbol, sizeof entry->symbol, "%s", route->symbol->name);
             snprintf(entry->library, sizeof entry->library, "%s", route->library);
             return entry;
         }
@@ -91,9 +82,10 @@ static struct entry *entry_for(const struct call *x, const struct route *route)
     return NULL;
 }
 
-void enter_in_ledger(const struct call *x, const struct route *route, int64_t nanoseconds, enum outcome outcome)
+void enter_in_ledger(const struct call *x, const struct route *route, int threads, int64_t nanoseconds,
+                     enum outcome outcome)
 {
-    struct entry *const entry = entry_for(x, route);
+    struct entry *const entry = entry_for(x, route, threads);
     if (!entry) {
         ADD(ledger->lost, 1);
         return;

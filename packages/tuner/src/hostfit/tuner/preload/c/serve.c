@@ -13,9 +13,10 @@ int TYPED(serve)(const struct call *call)
         const struct operand a = {call->a[at], call->lda, call->a_along_k};
         const struct operand b = {call->b[at], call->ldb, call->b_along_k};
         const struct problem x = {call->m, call->n, call->k, a, b, call->c[at], call->ldc, call->alpha, call->beta};
-        /* Only the first can lack memory, which is then kept for the rest. */
         if (!run_tuned(&x))
             return 0;
+        /* Only the first can fail: its memory is kept for the rest, which make do with any threads. */
+        serving_team.may_decline = 0;
     }
     return kernels_can_run;
 }

@@ -1,0 +1,107 @@
+"""Decides which parts of a profile apply on a machine. `launcher.py` does so in shell code."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .libraries import load_fault
+from .parts import Part
+from .plan import Action, Change, EnvError, Plan, skipped
+from .presets import Role
+from .profile_file import Profile
+
+if TYPE_CHECKING:
+    from hostfit.hwinfo import Machine
+
+_REMEDY = "Run `fit` here, or give --partial to apply the parts that fit."
+
+
+class _Unfit(Exception):
+    """Its text says why a part cannot be used on this machine."""
+
+
+def profile_plan(
+    name: str,
+    profile: Profile,
+    libraries: Path,
+    machine: Machine,
+    overruled: Collection[Role],
+    environ: Mapping[str, str],
+    *,
+    partial: bool,
+) -> Plan:
+    difference, plan = profile.difference_from(machine), Plan()
+    if difference and not partial:
+        raise EnvError(
+            f"the profile {name} is for another kind of machine, and is not applied: {difference}. "
+            + _REMEDY
+        )
+    for part in profile.parts:
+        if part.role in overruled:
+            plan += skipped(part.name, "your option takes its place in the profile")
+            continue
+        try:
+            _check_processor(part, machine, difference)
+            plan += _part_plan(part, libraries, machine, environ)
+        except _Unfit as cause:
+            if not partial:
+                raise EnvError(f"the profile {name} is not applied: {cause}. {_REMEDY}") from cause
+            plan += _left_out(part, str(cause))
+    if not difference and (renewal := profile.renewal(libraries.parent.name)):
+        plan += Plan(warnings=(renewal,))
+    return plan if profile.parts else skipped(name, "this profile keeps the default")
+
+
+def _left_out(part: Part, cause: str) -> Plan:
+    return skipped(part.name, cause) + Plan(warnings=(f"{part.name} is left out: {cause}.",))
+
+
+def _check_processor(part: Part, machine: Machine, difference: str) -> None:
+    conditions = part.where_it_helps
+    if missing := [each for each in conditions.instructions if each not in machine.processor.flags]:
+        raise _Unfit(f"this processor lacks {', '.join(missing)}")
+    if difference and not conditions.any_processor:
+        raise _Unfit(f"it was measured on another kind of machine: {difference}")
+
+
+def _part_plan(part: Part, libraries: Path, machine: Machine, environ: Mapping[str, str]) -> Plan:
+    if part.role is Role.THREADS:
+        return _threads_plan(part, machine.usable_cores)
+    plan = part.plan(str(libraries))
+    if part.library:
+        plan = _loadable(plan, libraries / part.library, machine, environ)
+    conditions = part.where_it_helps
+    if conditions.threads and conditions.cores and machine.usable_cores > conditions.cores:
+        warning = (
+            f"{part.name} was measured with fewer cores. It leaves a call to the program's BLAS "
+            f"if that would use more threads than {conditions.threads}."
+        )
+        plan += Plan(warnings=(warning,))
+    return plan
+
+
+def _threads_plan(part: Part, cores: int) -> Plan:
+    """The cores change with each container, so this is never a reason to refuse a profile."""
+    measured = part.where_it_helps.cores
+    if measured and cores > measured:
+        return _left_out(part, f"the usable cores were {measured} when it won, and are {cores} now")
+    too_many = [each for each in part.changes if each.value.isdecimal() and int(each.value) > cores]
+    changes = (replace(c, value=str(cores)) if c in too_many else c for c in part.changes)
+    warning = f"{part.name} is lowered to {cores}, the number of usable cores."
+    return Plan(tuple(changes), (warning,) if too_many else ())
+
+
+def _loadable(plan: Plan, library: Path, machine: Machine, environ: Mapping[str, str]) -> Plan:
+    """Return the plan, with the spare libraries if this machine lacks those that it needs."""
+    if not library.is_file():
+        raise _Unfit(f"{library} is missing")
+    if not machine.is_live or not (fault := load_fault(plan, environ)):
+        return plan
+    spare = str(library.with_name("spare"))
+    plan += Plan((Change(Action.APPEND, "LD_LIBRARY_PATH", spare, f"what {library.name} needs"),))
+    if load_fault(plan, environ):
+        raise _Unfit(f"{library} cannot be used, as {fault}")
+    return plan

@@ -1,0 +1,91 @@
+"""The record of a profile, and its file `profile.json`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hostfit.flags import SettingsError, convert, read_text
+
+from .parts import Part
+from .plan import EnvError
+from .shells import Shell
+
+if TYPE_CHECKING:
+    from hostfit.hwinfo import Machine
+
+FILE = "profile.json"
+FORMAT = 2  # in format 1, a part has no conditions
+_MAX_BYTES = 32 << 20
+_MAX_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    format: int
+    fingerprint: str
+    machine: Mapping[str, str]  # the facts behind the fingerprint
+    cpuinfo: str  # the line of /proc/cpuinfo by which a shell can tell this processor
+    command: str
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, machine: Machine, command: Sequence[str], parts: Sequence[Part]) -> Profile:
+        lines = re.findall(r"(?m)^(?:model name|CPU part)\s*:.*", Path("/proc/cpuinfo").read_text())
+        line = Shell.SH.command(command)
+        return cls(
+            FORMAT, machine.fingerprint, machine.identity, "".join(lines[:1]), line, (*parts,)
+        )
+
+    def difference_from(self, machine: Machine) -> str:
+        from hostfit.hwinfo import difference
+
+        return difference(self.machine, machine.identity)
+
+    def renewal(self, name: str) -> str | None:
+        """Say how to renew the tuned kernels of hostfit 0.1.0, if this profile has them."""
+        if self.format > 1 or not any(each.is_tuned_kernels for each in self.parts):
+            return None
+        command = self.command if self.command.isprintable() else "COMMAND"
+        return (
+            "This profile's tuned kernels come from hostfit 0.1.0, whose library has faults. It "
+            "ignores the thread limits of the program's BLAS, and can mix up two BLAS libraries. "
+            "On several threads it can hang a forked child, and make MKL's answers wrong. To renew "
+            f"it, fit again with the same options: hostfit fit --name {Shell.SH.quote(name)} "
+            f"-- {command}"
+        )
+
+
+def read_profile(path: Path) -> Profile:
+    text = read_text(path, _MAX_BYTES)
+    if sum(map(text.count, "[{")) + text.count(",") > _MAX_VALUES:
+        raise SettingsError(f"{path}: more than the limit of {_MAX_VALUES:,} values")
+    try:
+        data = _as_text(json.loads(text, parse_int=str, parse_float=str))
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path}: not valid JSON: {error}") from error
+    if isinstance(data, dict) and data.get("format", "1") not in ("1", str(FORMAT)):
+        raise EnvError(f"{path} has format {data['format']}. Upgrade hostfit.")
+    profile: Profile = convert(Profile, data, str(path))
+    for part in profile.parts:
+        if part.library and not re.fullmatch(r"(?!\.\.?$)[^/\0]+", part.library):
+            raise SettingsError(f"{path}: {part.library!r} is not the name of a file in lib/")
+    return profile
+
+
+def write_profile(profile: Profile, path: Path) -> None:
+    """All but ASCII is escaped, so any bytes of a command line come back as they were."""
+    path.write_text(json.dumps(asdict(profile), indent=1, default=lambda each: each.value) + "\n")
+
+
+def _as_text(value: Any) -> Any:
+    """`convert` takes each single value as text."""
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_as_text, value)]
+    return str(value) if isinstance(value, bool) else value
