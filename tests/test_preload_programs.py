@@ -15,7 +15,7 @@ PRELUDE = """
 import os, pathlib, re, signal, sys, threading, warnings
 warnings.simplefilter("error")
 signal.alarm(240)
-def threads(): return len(os.listdir("/proc/self/task"))
+def threads(): return set(os.listdir("/proc/self/task"))
 def in_thread(run):
     thread = threading.Thread(target=run)
     thread.start(), thread.join()
@@ -79,7 +79,7 @@ def under(terminal, python, two_threads):
 def test_numpy_gets_no_openmp_and_its_limits_hold_in_every_thread(under):
     code = """
 def count():
-    before = threads(); product(); print(threads() - before)
+    before = threads(); product(); print(len(threads() - before))
 with threadpoolctl.threadpool_limits(1, user_api="blas"): count(), in_thread(count)
 count(), print(runtimes())
 """
@@ -114,7 +114,7 @@ def test_mkl_is_right_on_its_own_runtime_and_its_limits_hold(terminal, python, u
     terminal.compile("module.so", MKL_MODULE, *libraries, "-lm", f"-Wl,-rpath,{folder}")
     code = """
 for _ in range(5): product(400, 400, 400)
-before = threads(); product(); print(threads() - before, runtimes())
+before = threads(); product(); print(len(threads() - before), runtimes())
 mkl.MKL_Set_Num_Threads_Local(1), product(), in_thread(product)
 """
     said, served = under(MKL + code, MKL_DYNAMIC="false")
@@ -122,18 +122,20 @@ mkl.MKL_Set_Num_Threads_Local(1), product(), in_thread(product)
         under(MKL + code, MKL_DYNAMIC="false", LD_PRELOAD="")[0],
         {1: 1, 2: 2},
     )
-    code = "before = threads(); product(); print(threads() - before)"
-    assert under(MKL + code, MKL_NUM_THREADS=1) == (["0"], {1: 1})
-    assert under(MKL + code, MKL_DOMAIN_NUM_THREADS="MKL_DOMAIN_BLAS=1") == (["0"], {1: 1})
+    code = "before = threads(); product(); print(len(threads() - before))"
+    limits = {"MKL_NUM_THREADS": 1, "MKL_DOMAIN_NUM_THREADS": "MKL_DOMAIN_BLAS=1"}
+    limits |= {"OMP_THREAD_LIMIT": 1} | ({} if layer == "gnu" else {"KMP_LIBRARY": "serial"})
+    for name, value in limits.items():
+        assert under(MKL + code, **{name: value}) == (["0"], {1: 1}), name
 
 
 @x86_only
 def test_pytorch_is_served_on_its_own_team_and_set_num_threads_holds(under):
     code = """
 torch.set_num_threads(1)
-before = threads(); product(); print(threads() - before)
+before = threads(); product(); print(len(threads() - before))
 torch.set_num_threads(2), torch.ones(1 << 22).exp()
-before = threads(); product(); print(threads() - before)
+before = threads(); product(); print(len(threads() - before))
 def alone(): torch.set_num_threads(1), product()
 in_thread(alone)
 print(runtimes())

@@ -78,6 +78,10 @@ def folder(new_terminal):
     (terminal.folder / "libalias.so").symlink_to("libreal.so")
     words = ("-L.", "-lalias", "-Wl,-rpath,$ORIGIN")
     terminal.compile("aliased.so", DECLARATION + MODULES["jumps"], *words)
+    for mark in (5, 6):
+        (terminal.folder / "versions").write_text(f"V{mark} {{ global: *; }};")
+        terminal.compile(f"blas{mark}.so", BLAS, f"-DMARK={mark}", "-Wl,--version-script=versions")
+    terminal.compile("jumps6.so", DECLARATION + MODULES["jumps"], "./blas6.so")
     return terminal
 
 
@@ -99,6 +103,7 @@ def results(terminal, steps, **environ):
         ("now keeps1 now keeps3 go keeps3 go keeps1", "3 1"),
         ("now jumps1 now jumps64 go jumps64 go jumps1", "64 1"),
         ("now calls1 global blas2 default host go calls1", "2 1"),
+        ("global blas5 now jumps6 now jumps1 go jumps6 go jumps1", "6 5"),
         ("now parent now calls1 go calls1", "2"),
         ("now blas1 now libreal now aliased go aliased", "4"),
         ("now jumps1 go jumps1 close jumps1 loaded jumps1 loaded blas1", "1 no no"),

@@ -120,6 +120,44 @@ def test_a_team_that_runs_is_joined_and_is_not_used_in_a_child(run_main):
     assert run_main(body, OPENMP_BLAS, "-fopenmp") == "1 2 1"
 
 
+@pytest.mark.parametrize("limit", [{"OMP_THREAD_LIMIT": 1}, {"OMP_MAX_ACTIVE_LEVELS": 0}], ids=str)
+def test_the_hard_limits_of_openmp_hold(run_main, limit):
+    body = 'printf("%d", multiply()); printf(" %d", threads());'
+    assert run_main(body, OPENMP_BLAS, "-fopenmp", **limit) == "1 1"
+
+
+def test_a_call_does_not_wait_for_a_thread_that_walks_the_libraries(run_main):
+    # As threadpoolctl 3.6 does, with a callback that waits for Python's lock.
+    body = f"""int dl_iterate_phdr(), is_inside = 0;
+        int stay() {{ __sync_add_and_fetch(&is_inside, 1); return pause(); }}
+        void *walk(void *unused) {{ dl_iterate_phdr(stay, unused); return unused; }}
+        {"multiply();" if run_main.is_linked else ""}
+        pthread_create(&(pthread_t){{0}}, NULL, walk, NULL);
+        while (!__sync_add_and_fetch(&is_inside, 0)) usleep(100);
+        printf("%d", in_child(multiply)); printf(" %d", multiply()); fflush(stdout); _exit(0);"""
+    assert run_main(body) == "1 1"
+
+
+def test_a_fork_handler_may_wait_for_a_thread_that_multiplies_and_loads(run_main, terminal):
+    blas = (
+        PLAIN_BLAS
+        + """#include <pthread.h>
+        static pthread_mutex_t mutex;
+        void lock(void) { pthread_mutex_lock(&mutex); }
+        void unlock(void) { pthread_mutex_unlock(&mutex); }
+        __attribute__((constructor))
+        static void start(void) { pthread_atfork(lock, unlock, unlock); }"""
+    )
+    terminal.compile("other.so", "")
+    body = """void lock(void), unlock(void);
+        void *fork_once(void *unused) { in_child(threads); return unused; }
+        pthread_t thread;
+        lock(), pthread_create(&thread, NULL, fork_once, NULL), usleep(50000);
+        dlopen("./other.so", RTLD_NOW), printf("%d", multiply()), fflush(stdout);
+        unlock(), pthread_join(thread, NULL);"""
+    assert run_main(body, blas) == "1"
+
+
 def test_a_runtime_that_is_loaded_later_reads_the_settings_of_then(run_main, terminal):
     terminal.compile("later.so", OPENMP_BLAS, "-fopenmp")
     body = """printf("%d", multiply()); setenv("OMP_NUM_THREADS", "3", 1);

@@ -126,6 +126,13 @@ def test_a_library_that_does_not_load_takes_its_variables_with_it(profiles, appl
         profiles.plan("app", MACHINE)
 
 
+def test_a_library_whose_path_has_a_colon_is_left_out(profiles, allocator, tmp_path):
+    save(profiles, [allocator])
+    profiles.export("app", tmp_path / "a:b")
+    (warning,) = profiles.plan(str(tmp_path / "a:b"), MACHINE, partial=True).warnings
+    assert warning.startswith("alloc is left out")
+
+
 def test_a_thread_count_never_exceeds_the_usable_cores(profiles, applied):
     save(profiles, [threads(4000, 8000)])
     values = applied()[0]
@@ -199,6 +206,9 @@ def test_an_export_follows_no_link_and_no_manifest_out_of_its_folder(profiles, t
     (out / "run").symlink_to("../absent")
     with pytest.raises(EnvError, match="would replace"):
         profiles.export("app", out)
+    (out / "loop").symlink_to("loop")
+    with pytest.raises(EnvError, match="would replace"):
+        profiles.export("app", out / "loop")
     (out / ".hostfit-files.json").write_text('{"format": 1, "files": {"../x": []}}')
     with pytest.raises(EnvError, match="damaged"):
         profiles.export("app", out)
@@ -222,8 +232,10 @@ def test_replacing_and_removing_keep_earlier_profiles_and_the_users_files(profil
     commands = {name: profiles.read(name).command for name in profiles.names()}
     assert commands == {"app": "third", "app.old-1": "first", "app.old-2": "second"}
     assert "app.old-1/lib/liballoc.so" in profiles.plan("app.old-1", MACHINE).changes[0].value
+    profiles.export("app", profiles.root / "app")
+    (profiles.root / "app/run").write_text("edited")
     profiles.remove("app")
-    assert contents(profiles.root / "app") == {"lib/notes": b"mine"}
+    assert contents(profiles.root / "app") == {"lib/notes": b"mine", "run": b"edited"}
     save(profiles, [allocator])
     assert profiles.names() == ["app", "app.old-1", "app.old-2"]
     assert not (profiles.root / "app.old-3").exists()

@@ -70,9 +70,12 @@ def _check_processor(part: Part, machine: Machine, difference: str) -> None:
 def _part_plan(part: Part, libraries: Path, machine: Machine, environ: Mapping[str, str]) -> Plan:
     if part.role is Role.THREADS:
         return _threads_plan(part, machine.usable_cores)
-    plan = part.plan(str(libraries))
-    if part.library:
-        plan = _loadable(plan, libraries / part.library, machine, environ)
+    try:
+        plan = part.plan(str(libraries))
+        if part.library:
+            plan = _loadable(plan, libraries / part.library, machine, environ)
+    except EnvError as error:  # a path that the loader's variables cannot hold
+        raise _Unfit(error) from error
     conditions = part.where_it_helps
     if conditions.threads and conditions.cores and machine.usable_cores > conditions.cores:
         warning = (

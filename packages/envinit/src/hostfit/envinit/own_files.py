@@ -94,9 +94,12 @@ def place(sources: Mapping[str, Path], folder: Path, owned: Manifest) -> None:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    stale = [name for name in owned.keys() - new.keys() if digest_of(folder / name) in owned[name]]
-    delete(stale, folder)
+    delete(unedited(owned, folder) - new.keys(), folder)
     write_manifest(folder, kept)
+
+
+def unedited(owned: Manifest, folder: Path) -> set[str]:
+    return {name for name in owned if digest_of(folder / name) in owned[name]}
 
 
 def delete(names: Collection[str], folder: Path) -> None:

@@ -127,12 +127,12 @@ class Profiles:
             new.rename(place)
 
     def remove(self, name: str) -> None:
-        """Whatever the user has put into its folder stays there."""
+        """Whatever the user has added to its folder or edited stays, but for `profile.json`."""
         folder = self.find(self.place(name).name)
         if folder.is_symlink():
             folder.unlink()
             return
-        own_files.delete([FILE, *_own_files(folder), MANIFEST], folder)
+        own_files.delete([FILE, *own_files.unedited(_own_files(folder), folder), MANIFEST], folder)
         for each in (folder / "lib", folder):
             with contextlib.suppress(OSError):
                 each.rmdir()
@@ -143,7 +143,7 @@ class Profiles:
         Return their names. If one would replace what hostfit did not write, none is written.
         """
         profile, source = self.read(name), self.find(name)
-        is_stored = out.resolve().parent == self.root.resolve() and (out / FILE).exists()
+        is_stored = (out / FILE).exists() and out.resolve().parent == self.root.resolve()
         if is_stored and not out.samefile(source):
             raise EnvError(f"{out} is another profile. Name another folder.")
         libraries = [f"lib/{part.library}" for part in profile.parts if part.library]

@@ -69,7 +69,7 @@ def remove(options: RemoveOptions) -> None:
         profiles.remove(options.name)
     print("Would remove" if options.plan else "Removed", folder)
     if not options.plan and folder.exists():
-        output.warn(f"{folder} still has the files that hostfit did not write.")
+        output.warn(f"{folder} still has the files that you added or edited.")
 
 
 @record

@@ -6,5 +6,5 @@ The host library and the interposers are both built with them.
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("c")
-SOURCES = ("objects.c", "blas_threads.c")
+SOURCES = ("listing.c", "objects.c", "blas_threads.c")
 HEADERS = ("objects.h", "blas_threads.h")

@@ -177,6 +177,8 @@ INLINE void run_part(const struct job *job, struct range rows, struct range cols
 INLINE int run_alone(const struct job *job)
 {
     const struct room room = room_needed(job, job->rows.strips, job->cols.strips);
+    if (bytes_of(room) > MOST_WORKING_BYTES)
+        return run_plan(job->plan, job->problem);
     real *const memory = bytes_of(room) ? workspace(bytes_of(room)) : NULL;
     if (bytes_of(room) && !memory)
         return 0;

@@ -1,5 +1,6 @@
 /* The threads of the linked library. It cannot tell which BLAS it stands in for, so it keeps to the
  * lowest limit of any that is loaded, of any OpenMP runtime, and of their variables. */
+#define _GNU_SOURCE
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +16,6 @@ struct limits {
     int runtime_count;
     struct openmp runtimes[MOST_SOURCES];
 };
-
-static int lowest(int limit, int other) { return 0 < other && other < limit ? other : limit; }
-
-static int limit_in(const char *variable)
-{
-    const char *const text = getenv(variable);
-    return text ? atoi(text) : 0;
-}
 
 /* Returns 0 if it has left out an object that is still being loaded. */
 static int find_limits(const struct objects *all, struct limits *limits)
@@ -42,7 +35,8 @@ static int find_limits(const struct objects *all, struct limits *limits)
     }
     /* A runtime's own number has the variable in it, unless the program has set another. */
     limits->of_variables = limits->runtime_count ? INT_MAX : lowest(INT_MAX, limit_in("OMP_NUM_THREADS"));
-    static const char *const variables[] = {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"};
+    static const char *const variables[] = {"OPENBLAS_NUM_THREADS", "GOTO_NUM_THREADS", "MKL_NUM_THREADS",
+                                            "BLIS_NUM_THREADS", "OMP_THREAD_LIMIT"};
     for (size_t at = 0; at < sizeof variables / sizeof *variables; at++)
         limits->of_variables = lowest(limits->of_variables, limit_in(variables[at]));
     return is_whole;
@@ -64,7 +58,7 @@ struct team current_team(void)
     struct team team = {.threads = limits.of_variables};
     for (int at = limits.runtime_count; at-- && team.threads > 1;) {
         team.openmp = limits.runtimes[at];
-        team.threads = team.openmp.in_parallel() ? 1 : lowest(team.threads, team.openmp.max_threads());
+        team.threads = lowest(lowest(team.threads, most_in_a_region(&team.openmp)), team.openmp.max_threads());
     }
     for (int at = 0; at < limits.count && team.threads > 1; at++)
         team.threads = lowest(team.threads, limits.settings[at](MKL_DOMAIN_BLAS));

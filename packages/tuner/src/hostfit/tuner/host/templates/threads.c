@@ -5,10 +5,14 @@
  * runtime then hangs in a forked child. So a team is joined once it runs, and until then the pool
  * does the work. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "threads.h"
 
@@ -20,7 +24,7 @@ static int is_forked;
 /* GNU's runtime has a team for each thread that starts a region. */
 static __thread struct {
     const void *runtime;
-    int is_running;
+    enum team_state state;
     int others; /* the program's other threads, when that was last found out */
 } own_team;
 
@@ -37,27 +41,39 @@ static int other_threads(void)
 
 struct probe {
     const struct openmp *openmp;
-    int size;
+    int first_worker; /* its thread id, or 0 */
 };
 
-static void note_size(void *data)
+static void note_first_worker(void *data)
 {
     struct probe *const probe = data;
-    if (!probe->openmp->thread_number())
-        probe->size = probe->openmp->team_size();
+    if (probe->openmp->thread_number() == 1)
+        probe->first_worker = syscall(SYS_gettid);
 }
 
-/* GNU's runtime does not say. So run an empty region, and if all its threads are new, end them again. */
-static int probe_team(const struct team *team, int others)
+/* GNU's runtime does not say. So run an empty region, and if its threads are new, end them again. */
+static enum team_state probe_team(const struct team *team, int others)
 {
-    struct probe probe = {&team->openmp, 1};
-    team->openmp.parallel(note_size, &probe, team->threads, 0);
-    if (other_threads() - others < probe.size - 1)
-        return 1;
+    struct dirent **earlier;
+    const int count = scandir("/proc/self/task", &earlier, NULL, NULL);
+    if (count < 0)
+        return UNKNOWN;
+    struct probe probe = {&team->openmp, 0};
+    team->openmp.parallel(note_first_worker, &probe, team->threads, 0);
+    int was_there = 0;
+    for (int at = 0; at < count; at++) {
+        was_there |= probe.first_worker && atoi(earlier[at]->d_name) == probe.first_worker;
+        free(earlier[at]);
+    }
+    free(earlier);
+    if (was_there)
+        return RUNNING;
+    if (!probe.first_worker)
+        return UNKNOWN;
     team->openmp.pause(PAUSE_SOFT);
     for (int turn = 0; turn < MOST_YIELDS && other_threads() > others; turn++)
-        sched_yield();
-    return 0;
+        sched_yield(); /* a thread that has ended is still counted for a moment */
+    return NOT_STARTED;
 }
 
 static enum team_state state_of(const struct team *team)
@@ -69,9 +85,10 @@ static enum team_state state_of(const struct team *team)
         return openmp->known_threads() > 1 ? RUNNING : NOT_STARTED;
     if (own_team.runtime != (void *)openmp->parallel) {
         own_team.runtime = openmp->parallel;
-        own_team.is_running = own_team.others = 0;
+        own_team.state = NOT_STARTED;
+        own_team.others = 0;
     }
-    if (own_team.is_running && !is_forked)
+    if (own_team.state == RUNNING && !is_forked)
         return RUNNING;
     const int others = other_threads();
     if (!others)
@@ -80,8 +97,8 @@ static enum team_state state_of(const struct team *team)
     if (others < 0 || is_forked || !openmp->pause)
         return UNKNOWN;
     if (others != own_team.others)
-        own_team.is_running = probe_team(team, own_team.others = others);
-    return own_team.is_running ? RUNNING : NOT_STARTED;
+        own_team.state = probe_team(team, own_team.others = others);
+    return own_team.state;
 }
 
 struct region {

@@ -1,6 +1,8 @@
 #define _GNU_SOURCE
 #include "blas_threads.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "objects.h"
@@ -40,15 +42,35 @@ static int has_setting(const struct object *object, const void *unused)
     return setting_of(object) != NULL;
 }
 
+int limit_in(const char *variable)
+{
+    const char *const text = getenv(variable);
+    return text ? atoi(text) : 0;
+}
+
+static int intel_limit(void)
+{
+    const char *const mode = getenv("KMP_LIBRARY");
+    const int limit = lowest(lowest(INT_MAX, limit_in("KMP_DEVICE_THREAD_LIMIT")), limit_in("KMP_ALL_THREADS"));
+    return mode && !strcasecmp(mode, "serial") ? 1 : limit;
+}
+
 struct openmp openmp_in(const struct object *runtime)
 {
     const struct openmp found = {
-        definition(runtime, "GOMP_parallel"),       definition(runtime, "omp_get_max_threads"),
-        definition(runtime, "omp_in_parallel"),     definition(runtime, "omp_get_thread_num"),
-        definition(runtime, "omp_get_num_threads"), definition(runtime, "kmp_get_num_known_threads"),
-        definition(runtime, "omp_pause_resource_all"),
+        .parallel = definition(runtime, "GOMP_parallel"),
+        .max_threads = definition(runtime, "omp_get_max_threads"),
+        .in_parallel = definition(runtime, "omp_in_parallel"),
+        .thread_number = definition(runtime, "omp_get_thread_num"),
+        .team_size = definition(runtime, "omp_get_num_threads"),
+        .thread_limit = definition(runtime, "omp_get_thread_limit"),
+        .max_active_levels = definition(runtime, "omp_get_max_active_levels"),
+        .intel_limit = defines(runtime, "__kmpc_fork_call") ? intel_limit() : INT_MAX,
+        .known_threads = definition(runtime, "kmp_get_num_known_threads"),
+        .pause = definition(runtime, "omp_pause_resource_all"),
     };
-    const int is_whole = found.max_threads && found.in_parallel && found.thread_number && found.team_size;
+    const int is_whole = found.max_threads && found.in_parallel && found.thread_number && found.team_size &&
+                         found.thread_limit && found.max_active_levels;
     return is_whole && found.parallel ? found : (struct openmp){0};
 }
 
@@ -98,17 +120,23 @@ struct blas_threads blas_threads_in(const struct objects *all, const struct obje
     return blas;
 }
 
+int most_in_a_region(const struct openmp *openmp)
+{
+    if (openmp->in_parallel() || !openmp->max_active_levels())
+        return 1;
+    return lowest(openmp->intel_limit, openmp->thread_limit());
+}
+
 int threads_of(const struct blas_threads *blas)
 {
     const struct openmp *const openmp = &blas->openmp;
     if (blas->is_opaque)
         return 0;
-    if (openmp->parallel && openmp->in_parallel())
+    const int own = blas->count ? blas->count(MKL_DOMAIN_BLAS) : openmp->parallel ? INT_MAX : 1;
+    if (own <= 1) /* BLIS says -1 until it is told a number */
         return 1;
-    int threads = blas->count ? blas->count(MKL_DOMAIN_BLAS) : 1;
-    if (openmp->parallel && !blas->is_mkl) {
-        const int most = openmp->max_threads();
-        threads = blas->count && threads < most ? threads : most;
-    }
-    return threads > 1 ? threads : 1; /* BLIS says -1 until it is told a number */
+    if (!openmp->parallel)
+        return own;
+    const int threads = lowest(own, most_in_a_region(openmp));
+    return blas->is_mkl ? threads : lowest(threads, openmp->max_threads());
 }

@@ -1,42 +1,17 @@
+/* Reads the tables of one object, and follows what it needs. */
 #define _GNU_SOURCE
 #include "objects.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
-enum { MOST_OBJECTS = 1 << 14, MOST_SEARCHED = 1024, HIDDEN_VERSION = 0x8000 };
+enum { MOST_SEARCHED = 1024, HIDDEN_VERSION = 0x8000 };
 
-static struct objects loaded;
-static pthread_mutex_t looking = PTHREAD_MUTEX_INITIALIZER;
-
-/* A child would inherit the loader's lock on its list for good, so a fork waits for all who look. */
-static pthread_rwlock_t forking = PTHREAD_RWLOCK_INITIALIZER;
-static __thread int is_forking; /* another library's fork handler may come here */
-
-static void before_fork(void)
-{
-    pthread_rwlock_wrlock(&forking);
-    is_forking = 1;
-}
-
-static void in_parent(void)
-{
-    is_forking = 0;
-    pthread_rwlock_unlock(&forking);
-}
-
-static void in_child(void)
-{
-    is_forking = 0;
-    forking = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
-}
-
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(before_fork, in_parent, in_child); }
+/* The records of versions are chained by offsets. */
+#define FOLLOWING(record, offset) ((record)->offset ? (const void *)((const char *)(record) + (record)->offset) : NULL)
 
 static void widen(struct span *span, struct span by)
 {
@@ -59,7 +34,7 @@ static const void *table_of(const struct object *object, ElfW(Sxword) tag)
     return (const void *)(address && !is_within(object->mapped, (void *)address) ? address + object->base : address);
 }
 
-static struct object read_object(const struct dl_phdr_info *info)
+struct object read_object(const struct dl_phdr_info *info)
 {
     struct object x = {.path = info->dlpi_name ? info->dlpi_name : "", .base = info->dlpi_addr};
     for (const ElfW(Phdr) *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++) {
@@ -90,57 +65,6 @@ static struct object read_object(const struct dl_phdr_info *info)
     return x;
 }
 
-static int add_object(struct dl_phdr_info *info, size_t size, void *data)
-{
-    struct object **const next = data;
-    (void)size;
-    if (*next == loaded.end)
-        *loaded.end++ = read_object(info);
-    return ++*next == loaded.first + MOST_OBJECTS;
-}
-
-static void update_list(const struct dl_phdr_info *info)
-{
-    if (!loaded.first) {
-        void *const room = mmap(NULL, MOST_OBJECTS * sizeof *loaded.first, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        if (room == MAP_FAILED)
-            return;
-        loaded.first = loaded.end = room;
-    }
-    if (loaded.unloads != info->dlpi_subs)
-        loaded.end = loaded.first;
-    loaded.loads = info->dlpi_adds;
-    loaded.unloads = info->dlpi_subs;
-    dl_iterate_phdr(add_object, &(struct object *){loaded.first});
-}
-
-struct visit {
-    void (*look)(const struct objects *, void *);
-    void *data;
-};
-
-/* The loader holds its list still for as long as this runs. */
-static int while_locked(struct dl_phdr_info *info, size_t size, void *data)
-{
-    const struct visit *const visit = data;
-    (void)size;
-    pthread_mutex_lock(&looking);
-    if (loaded.loads != info->dlpi_adds || loaded.unloads != info->dlpi_subs)
-        update_list(info);
-    visit->look(&loaded, visit->data);
-    pthread_mutex_unlock(&looking);
-    return 1;
-}
-
-void inspect(void (*look)(const struct objects *, void *), void *data)
-{
-    const int is_locked = !is_forking && pthread_rwlock_rdlock(&forking) == 0;
-    dl_iterate_phdr(while_locked, &(struct visit){look, data});
-    if (is_locked)
-        pthread_rwlock_unlock(&forking);
-}
-
 const struct object *object_at(const struct objects *all, const void *address)
 {
     for (const struct object *object = all->first; object < all->end; object++)
@@ -169,11 +93,31 @@ int is_relocated(const struct object *x)
     return !x->base || !last || !is_within(x->mapped, (void *)(x->base + last));
 }
 
-static int is_definition(const struct object *x, uint32_t index, const char *name)
+static int is_hidden(const struct object *x, uint32_t index) { return x->versions && x->versions[index] & HIDDEN_VERSION; }
+
+/* Returns the name of the version that a symbol has or asks for, or null. */
+static const char *version_of(const struct object *x, uint32_t index)
+{
+    const unsigned number = x->versions ? x->versions[index] & ~HIDDEN_VERSION : 0;
+    if (number <= VER_NDX_GLOBAL)
+        return NULL;
+    for (const ElfW(Verdef) *own = table_of(x, DT_VERDEF); own; own = FOLLOWING(own, vd_next))
+        if (own->vd_ndx == number)
+            return x->strings + ((const ElfW(Verdaux) *)FOLLOWING(own, vd_aux))->vda_name;
+    for (const ElfW(Verneed) *file = table_of(x, DT_VERNEED); file; file = FOLLOWING(file, vn_next))
+        for (const ElfW(Vernaux) *each = FOLLOWING(file, vn_aux); each; each = FOLLOWING(each, vna_next))
+            if (each->vna_other == number)
+                return x->strings + each->vna_name;
+    return NULL;
+}
+
+/* A name may be defined in several versions. The default one is preferred. */
+static uint32_t better_match(const struct object *x, uint32_t found, uint32_t index, const char *name)
 {
     const ElfW(Sym) *const symbol = &x->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
-           !(x->versions && x->versions[index] & HIDDEN_VERSION) && !strcmp(x->strings + symbol->st_name, name);
+    const int is_match = symbol->st_shndx != SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) != STB_LOCAL &&
+                         !strcmp(x->strings + symbol->st_name, name);
+    return is_match && (!found || is_hidden(x, found)) ? index : found;
 }
 
 /* A GNU hash table has four counts, a Bloom filter, the buckets, and a hash for each defined symbol. */
@@ -184,14 +128,15 @@ static uint32_t find_by_gnu_hash(const struct object *x, const char *name)
         hash = 33 * hash + (unsigned char)*letter;
     const uint32_t bucket_count = x->gnu_hash[0], first_hashed = x->gnu_hash[1], filter_words = x->gnu_hash[2];
     const uint32_t *const buckets = (const void *)((const ElfW(Addr) *)(x->gnu_hash + 4) + filter_words);
+    uint32_t found = 0;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
         const uint32_t theirs = buckets[bucket_count + index - first_hashed];
-        if ((theirs | 1) == (hash | 1) && is_definition(x, index, name))
-            return index;
+        if ((theirs | 1) == (hash | 1))
+            found = better_match(x, found, index, name);
         if (theirs & 1)
             break;
     }
-    return 0;
+    return found;
 }
 
 /* The older table has two counts, the buckets, and each symbol's successor in its bucket. */
@@ -203,10 +148,10 @@ static uint32_t find_by_old_hash(const struct object *x, const char *name)
         hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
     }
     const uint32_t bucket_count = x->old_hash[0], *const buckets = x->old_hash + 2;
-    uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
-    while (index && !is_definition(x, index, name))
-        index = buckets[bucket_count + index];
-    return index;
+    uint32_t found = 0;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index = buckets[bucket_count + index])
+        found = better_match(x, found, index, name);
+    return found;
 }
 
 static uint32_t defined_index(const struct object *x, const char *name)
@@ -215,6 +160,12 @@ static uint32_t defined_index(const struct object *x, const char *name)
 }
 
 int defines(const struct object *object, const char *name) { return defined_index(object, name) != 0; }
+
+int has_version(const struct object *object, const char *name, const char *version)
+{
+    const char *const own = version_of(object, defined_index(object, name));
+    return !version || !own || !strcmp(own, version);
+}
 
 void *definition(const struct object *object, const char *name)
 {
@@ -259,10 +210,11 @@ void each_slot(const struct object *object, struct span values, void (*visit)(st
     const struct relocations tables[] = {object->calls, object->addresses};
     for (int table = 0; table < 2; table++)
         for (size_t at = 0; at < tables[table].count; at++) {
-            void **const place = place_of(object, tables[table].first + at);
+            const ElfW(Rela) *const relocation = tables[table].first + at;
+            void **const place = place_of(object, relocation);
             const int is_plain = is_within(object->writable, place) && (uintptr_t)place % sizeof *place == 0;
             if (is_plain && is_within(values, __atomic_load_n(place, __ATOMIC_RELAXED)))
-                visit((struct slot){object, place, table == 0}, data);
+                visit((struct slot){object, place, table == 0, version_of(object, symbol_index(relocation))}, data);
         }
 }
 

@@ -6,7 +6,7 @@
 #ifndef HOSTFIT_OBJECTS_H
 #define HOSTFIT_OBJECTS_H
 
-#include <link.h>
+#include <link.h> /* with _GNU_SOURCE */
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +21,7 @@ struct relocations {
 
 struct object {
     const char *path, *soname; /* either may be empty */
+    const struct link_map *node; /* in the loader's list */
     uintptr_t base;
     struct span mapped, writable, sealed; /* the last is made read-only after relocation */
     const ElfW(Dyn) *dynamic;
@@ -37,9 +38,20 @@ struct objects {
     unsigned long long loads, unloads;
 };
 
-/* Calls `look` while nothing can be loaded or unloaded, and no other thread is looking. It must not
- * call the loader, malloc or another library. */
-void inspect(void (*look)(const struct objects *, void *data), void *data);
+/* listing.c. Each calls `look` while no other thread is looking. That must not call the loader, malloc
+ * or another library.
+ *
+ * The loader's lock on its list is taken only if the list has changed, or by `inspect_afresh`. It may
+ * be held by a thread that waits for Python's lock, or in a forked child by one that is gone. */
+typedef void look_fn(const struct objects *, void *data);
+void inspect(look_fn *, void *data);
+void inspect_afresh(look_fn *, void *data);
+
+/* Says that a dlclose begins (1) or has ended (-1). In between, only the loader's lock makes it safe
+ * to read an object's tables. */
+void note_closing(int change);
+
+struct object read_object(const struct dl_phdr_info *);
 
 static inline int is_within(struct span span, const void *address)
 {
@@ -54,6 +66,7 @@ int is_relocated(const struct object *);
 
 int defines(const struct object *, const char *name);
 void *definition(const struct object *, const char *name); /* or null */
+int has_version(const struct object *, const char *name, const char *version); /* or has none */
 int imports(const struct object *, const char *name);
 void *slot_value(const struct object *, const char *name); /* of an import, or null */
 
@@ -69,7 +82,8 @@ const struct object *root_of(const struct objects *, const struct object *);
 struct slot {
     const struct object *owner;
     void **place;
-    int is_for_calls; /* otherwise its owner may pass the address on */
+    int is_for_calls;    /* otherwise its owner may pass the address on */
+    const char *version; /* that it asks for, or null */
 };
 
 /* Visits each slot of an object that holds an address within `values`. */

@@ -39,13 +39,25 @@ const struct object *next_definer(const struct objects *all, const struct symbol
     return NULL;
 }
 
-const struct object *definer_for(const struct objects *all, const struct object *object, const struct symbol *symbol,
-                                 const void *global)
+struct request {
+    const struct symbol *symbol;
+    const char *version;
+};
+
+static int meets(const struct object *object, const void *data)
 {
+    const struct request *const request = data;
+    return is_definer(object, request->symbol) && has_version(object, request->symbol->name, request->version);
+}
+
+const struct object *definer_for(const struct objects *all, const struct object *object, const struct symbol *symbol,
+                                 const char *version, const void *global)
+{
+    const struct request request = {symbol, version};
     const struct object *const owner = global ? object_at(all, global) : NULL;
-    if (owner && is_definer(owner, symbol))
+    if (owner && meets(owner, &request))
         return owner;
-    return object ? search_from(all, root_of(all, object), is_definer, symbol) : NULL;
+    return object ? search_from(all, root_of(all, object), meets, &request) : NULL;
 }
 
 static uint64_t hashed(uint64_t hash, const char *text)

@@ -24,7 +24,7 @@ const struct object *next_definer(const struct objects *, const struct symbol *,
 
 /* Returns the definer that the loader would bind an object to now, or null if none is in its scope. */
 const struct object *definer_for(const struct objects *, const struct object *, const struct symbol *,
-                                 const void *global);
+                                 const char *version, const void *global);
 
 int is_wide(const struct symbol *, const struct object *definer);
 struct route *route_to(const struct symbol *, const struct object *definer); /* null if there is no room */

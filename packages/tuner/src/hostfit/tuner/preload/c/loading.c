@@ -33,7 +33,7 @@ static void bind_as_the_loader_would(struct slot slot, void *data)
     for (int at = 0; at < SYMBOLS; at++) {
         if (!load->is_wanted[at] || *slot.place != symbols[at]->entry)
             continue;
-        const struct object *const definer = definer_for(load->all, slot.owner, symbols[at], load->globals[at]);
+        const struct object *const definer = definer_for(load->all, slot.owner, symbols[at], slot.version, load->globals[at]);
         struct route *const route = definer ? route_to(symbols[at], definer) : NULL;
         if (route && bind_slot(slot, route) && !slot.is_for_calls && slot.owner < load->first_new)
             route->may_be_copied = 1;
@@ -58,11 +58,11 @@ PUBLIC void __gmon_start__(void)
 {
     const int callers_errno = errno;
     struct load load = {0};
-    inspect(find_work, &load);
+    inspect_afresh(find_work, &load);
     if (load.has_work) {
         for (int at = 0; at < SYMBOLS; at++)
             load.globals[at] = load.is_wanted[at] ? global_routine(symbols[at]->name) : NULL;
-        inspect(bind_slots, &load);
+        inspect_afresh(bind_slots, &load);
     }
     errno = callers_errno;
 }
@@ -127,13 +127,22 @@ static void find_change(const struct objects *all, void *data)
     }
 }
 
-static void keep_what_is_needed(int (*real_dlclose)(void *))
+static int close_handle(void *handle)
+{
+    int (*const real_dlclose)(void *) = dlsym(RTLD_NEXT, "dlclose");
+    note_closing(1);
+    const int status = real_dlclose(handle);
+    note_closing(-1);
+    return status;
+}
+
+static void keep_what_is_needed(void)
 {
     for (struct change change;;) {
         change.to_keep = change.to_close = NULL;
         inspect(find_change, &change);
         if (change.to_close)
-            real_dlclose(change.to_close);
+            close_handle(change.to_close);
         else if (!change.to_keep)
             return;
         void *const handle = change.to_keep ? dlopen(change.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
@@ -144,10 +153,9 @@ static void keep_what_is_needed(int (*real_dlclose)(void *))
 
 PUBLIC int dlclose(void *handle)
 {
-    int (*const real_dlclose)(void *) = dlsym(RTLD_NEXT, "dlclose");
-    keep_what_is_needed(real_dlclose);
-    const int status = real_dlclose(handle);
+    keep_what_is_needed();
+    const int status = close_handle(handle);
     if (!status)
-        keep_what_is_needed(real_dlclose);
+        keep_what_is_needed();
     return status;
 }

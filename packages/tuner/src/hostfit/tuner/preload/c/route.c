@@ -45,7 +45,7 @@ static void examine(struct slot slot, void *data)
         q->callers_private = object_at(q->all, bound->routine);
     if (entry != q->symbol->entry)
         return;
-    const struct object *const definer = definer_for(q->all, slot.owner, q->symbol, q->global);
+    const struct object *const definer = definer_for(q->all, slot.owner, q->symbol, slot.version, q->global);
     if (!definer)
         return;
     propose(&q->public_slots, q->symbol, definer);
@@ -61,9 +61,9 @@ static void examine(struct slot slot, void *data)
 static struct candidates candidates_for_a_pointer(const struct question *q)
 {
     struct candidates found = {0};
-    propose(&found, q->symbol, definer_for(q->all, q->caller, q->symbol, q->global));
+    propose(&found, q->symbol, definer_for(q->all, q->caller, q->symbol, NULL, q->global));
     if (q->caller && found.likeliest > q->caller) /* it may have become global since the dlsym */
-        propose(&found, q->symbol, definer_for(q->all, q->caller, q->symbol, NULL));
+        propose(&found, q->symbol, definer_for(q->all, q->caller, q->symbol, NULL, NULL));
     const struct route *const routes = q->symbol->signature->routes;
     for (const struct route *route = routes; route < routes + MOST_ROUTES; route++)
         if (route->symbol == q->symbol && route->may_be_copied)
