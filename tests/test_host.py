@@ -288,7 +288,7 @@ def test_a_log_is_tuned_cold_and_a_size_too_large_for_the_budget_is_named(termin
 def test_the_report_is_one_page_that_keeps_names_as_text(again):
     page = Path(again.json("tune.report")["report"]).read_text()
     assert ("&lt;i&gt;wide" in page, "<i>" in page, page.count("<polyline")) == (True, False, 2)
-    assert not re.search(r"(src|href)=|url\(|<script", page)
+    assert not re.search(r"(src|href)=|url\(|<script|renew", page)
     assert "tune.library" in again.refusal("tune.report", "--work", "xdg", status=1)
 
 

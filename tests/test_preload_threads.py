@@ -1,5 +1,6 @@
 """The preload and the linked library keep to the program's threads, and leave its OpenMP alone."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -78,7 +79,9 @@ def run_main(request, terminal, two_threads):
 
 def test_they_need_only_the_c_library(terminal, two_threads):
     for name in ("preload", "library"):
-        assert "omp" not in terminal.run("readelf", "-dW", two_threads[name]).stdout
+        listing = terminal.run("readelf", "-dW", two_threads[name]).stdout
+        needed = set(re.findall(r"Shared library: \[([a-z]+)", listing))
+        assert {"libc"} <= needed <= {"libc", "libdl", "libpthread", "ld"}
 
 
 def test_a_process_that_calls_no_blas_is_untouched(terminal, two_threads):

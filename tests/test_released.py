@@ -63,6 +63,13 @@ def test_trials_and_stage_records_open(tmp_path):
     assert "24x8x16 NN" in report_page(RELEASED / "work")
 
 
+def test_the_report_on_a_released_preload_says_how_to_renew_it(tmp_path):
+    work = shutil.copytree(RELEASED / "work", tmp_path / "work")
+    assert "renew" not in report_page(work)
+    shutil.copy(RELEASED / "preload.json", work / ".hostfit")
+    assert "To renew them, run tune.library host again" in report_page(work)
+
+
 def test_a_profile_is_shown_and_applies_on_its_machine(terminal, checkout):
     assert "2.00 times as fast" in terminal.invoke("profile.show", RELEASED / "profile").stdout
     machine = hwinfo.probe(checkout / "packages/hwinfo/tests/zen3-guest.tar.xz")

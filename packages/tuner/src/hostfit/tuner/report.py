@@ -22,7 +22,9 @@ def report_page(work: Path) -> str:
             f"{work} is not a work folder in which tune.library has finished a search, a benchmark "
             "or a Tensile merge."
         )
-    return _page("library", name=work.resolve().name, done=done)
+    preload = folder.record("preload")
+    is_outdated = preload and preload.finished and "winners" not in preload.inputs  # as in 0.1.0
+    return _page("library", name=work.resolve().name, done=done, is_outdated=is_outdated)
 
 
 def fit_page(name: str, profile: Profile, result: Mapping[str, object]) -> str:

@@ -77,7 +77,9 @@ def _link(
     (folder / "served.h").write_text(_served_header(served))
     sources = [SOURCES / name for name in _OWN_SOURCES]
     sources += [inspection.FOLDER / name for name in inspection.SOURCES]
-    words = [*sources, *inputs, "-shared", "-Wl,-z,nodelete", "-ldl", "-lm", "-o", path.name]
+    words = [*sources, *inputs, "-shared", "-Wl,-z,nodelete", "-ldl", "-o", path.name]
+    # With sqrt inline, libm stays out, where it would go ahead of a module's own maths library.
+    words += ["-fno-math-errno", "-Wl,--as-needed", "-lm"]
     run_command([*compiler.command, *_FLAGS, *map(str, words)], cwd=folder)
     (folder / path.name).replace(path)
 

@@ -51,7 +51,7 @@ int check_agrees(struct check *check, const struct call *x)
     for (int64_t line = 0; line < x->m + x->n; line++)
         check->line_norms[line] = -1; /* each takes a while, and few are needed */
     /* The two norms bound every partial sum, and each of k additions may round one. */
-    const double rounding = (16 + fmin(x->k, 8 * sqrt(x->k))) * (x->is_double ? DBL_EPSILON : FLT_EPSILON);
+    const double rounding = (16 + (x->k < 64 ? x->k : 8 * sqrt(x->k))) * (x->is_double ? DBL_EPSILON : FLT_EPSILON);
     const double underflow = (x->k + 1) * (x->is_double ? DBL_MIN : FLT_MIN);
     int agrees = 1;
     for (int64_t j = 0; j < x->n; j++)
