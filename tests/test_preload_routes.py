@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.long]
 
 DECLARATION = """
 #define PARAMETERS int o, int ta, int tb, int m, int n, int k, float alpha, const float *a, \\

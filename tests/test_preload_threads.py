@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.device
+pytestmark = [pytest.mark.device, pytest.mark.long]
 
 # `multiply` returns whether the tuned size got the right answer. The stand-in BLAS gives none.
 HELPERS = r"""
