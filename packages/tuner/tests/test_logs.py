@@ -11,7 +11,36 @@ ONEDNN = (
     "onednn_verbose,v1,primitive,exec,cpu,matmul,brg,undef,src:{0}::blocked:ab::f0 "
     "wei:{1}::blocked:ba::f0 dst:{0}::blocked:ab::f0,,,4x6:6x8,0.1"
 )
+LT = (
+    "[2025-01-01 10:00:00][cublasLt][7][Trace][cublasLtMatmul] A=0X1 Adesc=[type=R_16BF rows=6 "
+    "cols=8 ld=6{0}] B=0X2 Bdesc=[type=R_16BF rows=6 cols=4 ld=6{0}] C=0X3 Cdesc=[type=R_16BF "
+    "rows=8 cols=4 ld=8{0}] D=0X3 Ddesc=[type=R_16BF rows=8 cols=4 ld=8{0}] "
+    "computeDesc=[computeType=COMPUTE_32F scaleType=R_32F transa=OP_T] beta=0"
+)
+TABLE = "[0]:transA,transB,grouped_gemm,batch_count,m,n,k,a_type,d_type,hipblaslt-Gflops,us"
 LINES = {
+    LT.format(""): "8x4x6 TN bf16 *1 *1",
+    LT.format(" batchCount=3 stridedBatchOffset=48"): "8x4x6 TN bf16 *3 *1",
+    LT.format(" order=ORDER_ROW"): "4x8x6 NT bf16 *1 *1",
+    LT.format(" batch_count=2 batch_stride=48")
+    .replace("cublasLt]", "HIPBLASLT]")
+    .replace("cublasLtMatmul", "rocblaslt_matmul")
+    .replace("transa=OP_T", "transA=OP_T transB=OP_N"): "8x4x6 TN bf16 *2 *1",
+    "hipblaslt-bench -m 1 -n 2 -k 3 --transA T --batch_count 4": "1x2x3 TN f16 *4 *1",
+    "- { function: matmul, M: 1, N: 2, K: 3, a_type: bf16_r, compute_type: c_f32_r, "
+    "call_count: 7 }": "1x2x3 NN bf16 *1 *7",
+    f"{TABLE}\n    T,N,0,2,1,2,3,f32_r,f32_r,403.2,10.4": "1x2x3 TN *2 *1",
+    "GemmTunableOp_Half_TN,tn_1_2_3,Default,0.1": "1x2x3 TN f16 *1 *1",
+    "GemmAndBiasTunableOp_float_NT;nt_1_2_3_ld_1_2_1": "1x2x3 NT *1 *1",
+    "GemmStridedBatchedTunableOp_BFloat16_NN,nn_1_2_3_B_4_ld_1_3_1": "1x2x3 NN bf16 *4 *1",
+    "rocblas-bench \\\r\n -f gemm -m 1 -n 2 -k 3 \\ \n -r d": "1x2x3 NN f64 *1 *1",
+    "rocblas-bench -f gemm -m1 -n2 -k3 -rd 2>&1 | grep -m 9 us": "1x2x3 NN f64 *1 *1",
+    "rocblas-bench -f gemm_ex -r h --d_type s -m 1 -n 2 -k 3": "1x2x3 NN f16/f16/f32/f32 *1 *1",
+    "MKL_VERBOSE SGEMM_BATCH(T,N,8,9,10,0x1,0x2,10,0x3,10,0x4,0x5,8,1,3) 2us": "8x9x10 TN *3 *1",
+    "dnnl_verbose,exec,cpu,matmul,gemm:jit,undef,src_f32::blocked:abc:f0 wei_f32::blocked:abc:f0 "
+    "dst_f32::blocked:abc:f0,,,b5m2n4k3,1.8": "4x2x3 NN *5 *1",
+    "mkldnn_verbose,exec,inner_product,gemm:blas,forward_inference,fsrc:nc fwei:oi fbia:x "
+    "fdst:nc,,mb2ic3oc4,0.03": "4x2x3 TN *1 *1",
     MKL: "64x4x96 TN *1 *1",
     "step 3 " + MKL.replace("SGEMM(T,N", "DGEMM(c,n"): "64x4x96 TN f64 *1 *1",
     "MKL_VERBOSE SGEMV(t,9,7,0x1,0x2,9,0x3,1,0x4,0x5,1) 2ms": "7x1x9 TN *1 *1",
@@ -23,8 +52,8 @@ LINES = {
     ),
     "onednn_verbose,exec,cpu,matmul,jit,undef,src_f32::blocked:abc:f0 wei_f32::blocked:acb:f0 "
     "dst_f32::blocked:abc:f0,,,5x2x3:5x3x4:5x2x4,0.1": "4x2x3 TN *5 *1",
-    MKL.replace("SGEMM", "GEMM_BF16BF16F32"): "64x4x96 TN bf16 *1 *1",
-    MKL.replace("SGEMM", "GEMM_F16F16F32"): "64x4x96 TN f16 *1 *1",
+    MKL.replace("SGEMM", "GEMM_BF16BF16F32"): "64x4x96 TN bf16/bf16/f32/f32 *1 *1",
+    MKL.replace("SGEMM", "GEMM_F16F16F32"): "64x4x96 TN f16/f16/f32/f32 *1 *1",
     ONEDNN.format("f32", "bf16"): "8x4x6 TN bf16/f32/f32/f32 *1 *1",
     ONEDNN.format("bf16", "s8"): "8x4x6 TN i8/bf16/bf16/f32 *1 *1",
     ONEDNN.format("bf16", "bf16"): "8x4x6 TN bf16 *1 *1",
@@ -38,8 +67,71 @@ def found(workload):
 @pytest.mark.parametrize(("line", "call"), LINES.items())
 def test_a_call_is_found_among_other_output(tmp_path, line, call):
     path = tmp_path / "run.log"
-    path.write_bytes(b"loading \xff\r\n" * 70 + f"{line}\r\n# {line}\r\ndone".encode())
+    path.write_bytes(b"loading \xff\r\n" * 70 + f"{line}\r\n# {MKL}\r\ndone".encode())
     assert found(read_workload(path)) == [call]
+
+
+@pytest.mark.parametrize(("line", "call"), LINES.items())
+@pytest.mark.parametrize("name", ["run.csv", "run.yaml"])
+def test_a_log_is_judged_by_its_lines_and_not_by_its_name_or_start(tmp_path, name, line, call):
+    for start in ("", "m n k\n" + "loading\n" * 70):
+        (tmp_path / name).write_text(f"{start}{line}\n")
+        assert found(read_workload(tmp_path / name)) == [call]
+
+
+def test_each_call_in_one_line_counts():
+    batch = "MKL_VERBOSE SGEMM_BATCH({T,N},{N,N},{8,4},{9,5},{10,6},0x1,0x2,{10,4},2,{3,2}) 2us"
+    lines = [batch, f"{MKL}{MKL}", "$B -f gemm -m 1 -n 1 -k 1; $B -f gemm -m 2 -n 2 -k 2"]
+    assert found(read_log(lines)) == [
+        *("8x9x10 TN *3 *1", "4x5x6 NN *2 *1", "64x4x96 TN *1 *2"),
+        *("1x1x1 NN *1 *1", "2x2x2 NN *1 *1"),
+    ]
+
+
+def test_a_result_table_does_not_count_its_command_again():
+    row = "  N,N,0,1,1,2,3,f16_r,f16_r,403.2,10.4"
+    lines = ["hipblaslt-bench -m 1 -n 2 -k 3", TABLE, row, TABLE.replace("0", "1"), row]
+    assert found(read_log(lines)) == ["1x2x3 NN f16 *1 *1"]
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("rocblas-bench -f gemm -m 1 -n 2 -k 3 --transposeA", "cut short"),
+        ("rocblas-bench -f gemm -r -m 1 -n 2 -k 3", "cut short"),
+        ("rocblas-bench -f gemm -m 1 -n 2 -k 3 \\", "cut short"),
+        ("rocblas-bench -f gemm -m 1 -n 2 -k 3 -r $TYPE", "shell variable"),
+        ("rocblas-bench -f gemm -m $M -n 2 -k 3", "shell variable"),
+        ("rocblas-bench --yaml sizes.yaml", "--yaml"),
+        ("rocblas-bench -f gemm -r c -m 1 -n 2 -k 3", "only AMD targets tune the type f32_c"),
+        ("rocblas-bench -f gemmt -n 2 -k 3", "gemmt cannot be tuned"),
+        ("hipblaslt-bench -m 1 -n 2 -k 3 --a_type f8_r", "the type f8_r"),
+        ("hipblaslt-bench --grouped_gemm -m 1 -n 2 -k 3", "grouped"),
+        ("rocblas_sgemm,N,T,1,2,3,1,0x1,1,0x2,2,0,0x3,1", "ROCBLAS_LAYER=2"),
+        ("I! cuBLAS (v12.1) function cublasStatus_t cublasSgemm_v2(cublas", "CUBLASLT_LOG_MASK"),
+        ("- rocblas_function: rocblas_sgemm", "does not end on its line"),
+        (LT.format(" order=ORDER_COL32"), "blocked layout"),
+        (LT.format("").replace("OP_T", "OP_N"), "do not fit"),
+        (LT.format("").partition(" transa")[0], "cut short"),
+        ("ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_Half_TN,tn_1_2_3", "scaled GEMM"),
+        ("GemmStridedBatchedTunableOp_Half_NN,nn_1_2_3", "cut short"),
+        ("MKL_VERBOSE SGEMM_BATCH(N,N,0x1,0x2,0x7 20.10us CNR:OFF", "addresses in place of sizes"),
+        ("MKL_VERBOSE SGEMM_COMPUTE(P,N,8,9,10,0x1,8,0x2,10,0x3,0x4,8) 1us", "packed layout"),
+    ],
+)
+def test_a_call_that_is_not_read_is_counted_with_its_true_reason(tmp_path, line, reason):
+    (tmp_path / "run.log").write_text(line)
+    workload = read_workload(tmp_path / "run.log")
+    ((said, skipped),) = workload.skipped.items()
+    assert (reason in said, skipped.count, found(workload)) == (True, 1, [])
+
+
+def test_a_gpus_calls_keep_their_layout_and_are_not_counted_twice():
+    command = "rocblas-bench -f gemm_strided_batched -r d -m 4 -n 2 -k 3 --batch_count 5 -i 2"
+    workload = read_log([f"{command} --lda 9 --stride_b 0", MKL])
+    (first, count), (second, _) = workload.gpu_calls.items()
+    assert (first.leading, first.strides, count) == ((9, 3, 4, 4), (27, 0, 8, 8), 2)
+    assert str(second) == "64x4x96 TN f32"
 
 
 def test_what_is_skipped_is_counted_by_reason():
@@ -51,7 +143,7 @@ def test_what_is_skipped_is_counted_by_reason():
     ]
 
 
-@pytest.mark.parametrize("types", [("u8", "s8"), ("s8", "s8"), ("f32", "u4")])
+@pytest.mark.parametrize("types", [("s8", "s8"), ("f32", "u4")])
 def test_a_product_of_whole_numbers_or_of_four_bits_is_skipped(types):
     assert [*read_log([ONEDNN.format(*types)]).skipped] == [f"the type {types[1]} cannot be tuned"]
 

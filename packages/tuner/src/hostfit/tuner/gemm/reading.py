@@ -1,11 +1,14 @@
 """Reads a workload from a list of sizes, or from a program's log."""
 
+import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TextIO
+
+from hostfit.datafiles import SettingsError
 
 from ..errors import TunerError
 from . import logs, tables
@@ -25,13 +28,16 @@ def read_workload(path: Path) -> Workload:
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
         rest = _lines(file, path)
         head = list(itertools.islice(rest, tables.TITLE_LINES))
-        start = "".join(line for line in head if not line.lstrip().startswith(("#", "---", "%")))
         is_wide = "\0" in "".join(head[:2])
-        if not is_wide and not any(map(logs.is_logged, head)):
-            if path.suffix.lower() in (".yaml", ".yml", ".json") or _YAML_START.match(start):
-                return tables.read_yaml_list(_whole(head, file, path), path)
-            if header := tables.find_header(head):
-                return tables.read_csv(_whole(head, file, path), *header, path)
+        if not is_wide and not logs.has_calls(head) and (read_list := _list_reader(head, path)):
+            text = "".join(head) + file.read(MAX_BYTES + 1) + file.readline(_PIECE)
+            try:
+                return read_list(_checked(text, path))
+            except (TunerError, SettingsError):
+                # What looked like the start of a list may be a program's other output.
+                head = io.StringIO(text, newline="").readlines()
+                if not logs.has_calls(head):
+                    raise
         try:
             workload = logs.read_log(itertools.chain(head, rest))
         except ValueError as error:
@@ -42,9 +48,18 @@ def read_workload(path: Path) -> Workload:
         raise TunerError(f"{path}: not UTF-8 text, as it holds NUL bytes. Save it as UTF-8.")
     raise TunerError(
         f"{path}: no header with the columns m, n and k in the first {tables.TITLE_LINES} lines, "
-        "and no line of rocBLAS, MKL_VERBOSE or ONEDNN_VERBOSE. A list of sizes is UTF-8 CSV that "
-        "starts like this: m,n,k,trans_a,trans_b"
+        "and no call of rocBLAS, hipBLASLt, cuBLASLt, TunableOp, MKL_VERBOSE or ONEDNN_VERBOSE. "
+        "A list of sizes is UTF-8 CSV that starts like this: m,n,k,trans_a,trans_b"
     )
+
+
+def _list_reader(head: list[str], path: Path) -> Callable[[str], Workload] | None:
+    start = "".join(line for line in head if not line.lstrip().startswith(("#", "---", "%")))
+    if path.suffix.lower() in (".yaml", ".yml", ".json") or _YAML_START.match(start):
+        return lambda text: tables.read_yaml_list(text, path)
+    if header := tables.find_header(head):
+        return lambda text: tables.read_csv(text, *header, path)
+    return None
 
 
 def _lines(file: TextIO, path: Path) -> Iterator[str]:
@@ -56,8 +71,7 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
         yield piece
 
 
-def _whole(head: list[str], file: TextIO, path: Path) -> str:
-    text = "".join(head) + file.read(MAX_BYTES + 1)
+def _checked(text: str, path: Path) -> str:
     if len(text) > MAX_BYTES or max(map(text.count, "\r\n")) > MAX_LINES:
         limit = f"{MAX_BYTES >> 20} MiB or {MAX_LINES:,} lines"
         raise TunerError(f"{path}: larger than the limit of {limit} for a list")

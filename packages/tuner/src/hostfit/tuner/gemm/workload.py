@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .families import Family
+from .gpu_calls import GpuCall
 from .products import Product, Size
 
 MAX_SIZES = 100_000
@@ -37,6 +38,9 @@ class Workload:
     # The columns of a list that are not read, each with the known one that it is like.
     ignored: dict[str, str] = field(default_factory=dict)
     ranged: list[tuple[Family, Call]] = field(default_factory=list)  # a list's rows with ranges
+    # A GPU's log tells more of each call. `_covered` has the part of `calls` that those stand for.
+    _gpu_calls: Counter[GpuCall] = field(default_factory=Counter)
+    _covered: Counter[Product] = field(default_factory=Counter)
 
     def add(self, call: Call) -> None:
         if earlier := self.calls.get(key := call.product):
@@ -44,6 +48,21 @@ class Workload:
         elif len(self.calls) >= MAX_SIZES:
             raise ValueError(f"more than the limit of {MAX_SIZES:,} different sizes")
         self.calls[key] = call
+
+    def add_gpu_call(self, gpu_call: GpuCall, calls: int, call: Call | None) -> None:
+        """`call` is the same as a size, if it has types that a size can have."""
+        if gpu_call not in self._gpu_calls and len(self._gpu_calls) >= MAX_SIZES:
+            raise ValueError(f"more than the limit of {MAX_SIZES:,} different sizes")
+        self._gpu_calls[gpu_call] += calls
+        if call:
+            self.add(call)
+            self._covered[call.product] += calls
+
+    @property
+    def gpu_calls(self) -> Counter[GpuCall]:
+        """Every call, with how often it is made. One from another source has packed matrices."""
+        rest = {GpuCall.of(key): n.calls - self._covered[key] for key, n in self.calls.items()}
+        return self._gpu_calls + Counter(rest)
 
     def add_family(self, family: Family, call: Call) -> None:
         self.ranged.append((family, call))

@@ -1,0 +1,123 @@
+"""The commands, profiles and result tables of rocBLAS, hipBLAS and hipBLASLt."""
+
+import re
+from collections.abc import Mapping
+
+from ..gpu_calls import OTHER_SCALAR, GpuCall, GpuTypes, Matrices
+from ..numbers import Number
+from .calls import Found, GpuCalls, Skip, as_gemm, other_routine
+
+_ROUTINE = re.compile(
+    r"(?:rocblas_)?([sdczh]?)(gemm|gemv|matmul)((?:_strided)?_batched)?(_ex\d?)?(?:_64)?"
+)
+_NAMES = {
+    **{"f": "function", "r": "precision", "i": "iters", "batch": "batch_count"},
+    **{"sizem": "m", "sizen": "n", "sizek": "k", "transposea": "transa", "transposeb": "transb"},
+}
+_COMMAND_END = re.compile(r" #|\s\d?>|[|;&]")
+_OPTION = re.compile(r"(?<!\S)(--?)([A-Za-z]\w*)(?:(?:=|\s+)(?!-+[A-Za-z])(\S+))?")
+_GLUED = re.compile(r"([mnki])(\d+)|([fr])(\w+)")  # as in -m128
+_PAIR = re.compile(r"""\b(\w+)["']?\s*:\s*["']?([^,}"'\s]*)""")
+# A recent profile names the flag, or says `invalid` for several at once.
+_FLAGS = {"none": 0, "invalid": 0, "use_cu_efficiency": 0x2, "fp16_alt_impl": 0x4}
+_FLAGS |= {"check_solution_index": 0x8, "fp16_alt_impl_round": 0x10, "stochastic_rounding": 0x20}
+_COMPLEX = {"c": "f32_c", "z": "f64_c"}
+
+
+def read_command(line: str) -> Found:
+    values = {}
+    for dashes, name, value in _OPTION.findall(_COMMAND_END.split(line, maxsplit=1)[0]):
+        if dashes == "-" and not value and (glued := _GLUED.fullmatch(name)):
+            name, value = filter(None, glued.groups())
+        values[_NAMES.get(name.lower(), name.lower())] = value.strip("\"'")
+    if "yaml" in values:
+        raise Skip("a command has its sizes in a file of --yaml; give that file instead")
+    try:
+        return _calls(values, is_lt=line.startswith("hipblaslt"))
+    except (ValueError, Skip):
+        if any("$" in value for value in values.values()):
+            raise Skip("a value is a shell variable") from None
+        raise
+
+
+def read_profile(line: str) -> Found:
+    if "}" not in line:
+        raise Skip("an entry of a profile does not end on its line")
+    values = {name.lower().removeprefix("rocblas_"): value for name, value in _PAIR.findall(line)}
+    return _calls(values, is_lt="rocblas_function" not in line)
+
+
+def read_table_row(header: str, row: str) -> Found:
+    """The header is that of hipblaslt-bench, and starts with a number such as `[0]:`."""
+    titles, cells = (re.split(r" *[,;\t] *", each.strip()) for each in (header.lower(), row))
+    titles[0] = re.split(r"[:\s]", titles[0])[-1]
+    if len(cells) < len(titles):
+        raise ValueError
+    return _calls(dict(zip(titles, cells, strict=False)), is_lt=True)
+
+
+def _calls(values: Mapping[str, str], *, is_lt: bool) -> Found:
+    function = values.get("function", "matmul") if is_lt else values["function"]
+    if not function:
+        raise ValueError
+    if not (routine := _ROUTINE.fullmatch(function)):
+        raise other_routine(function)
+    if values.get("grouped_gemm", "0") not in ("0", "false"):
+        raise Skip("a grouped GEMM cannot be tuned")
+    letter, kind, batching, is_mixed = routine.groups()
+    m, n, trans_a = int(values["m"]), int(values["n"]), values.get("transa", "N")
+    if kind == "gemv":
+        m, n, k, letters = as_gemm(trans_a, m, n)
+    else:
+        k, letters = int(values["k"]), trans_a + values.get("transb", "N")
+    if not re.fullmatch("[NTC]{2}", letters.upper()):
+        raise ValueError
+    call = GpuCall(
+        *(m, n, k, letters.upper()),
+        types=_types(values, letter, has_own=bool(is_mixed) or is_lt, is_lt=is_lt),
+        batch=int(values.get("batch_count", 1)) if batching or is_lt else 1,
+        given_leading=_matrices(values, "ld", Matrices(0, 0, 0, 0)),
+        has_pointers=batching == "_batched",
+        alpha=_scalar(values.get("alpha", "1")),
+        beta=_scalar(values.get("beta", "0")),
+        flags=_flags(values.get("flags", "0")),
+        is_xf32=values.get("math_mode") == "1" or "xf32" in values.get("compute_type", ""),
+        is_gemv=kind == "gemv",
+        is_from_lt=is_lt,
+    )
+    if call.batch > 1 and not call.has_pointers:
+        call = call._replace(given_strides=_matrices(values, "stride_", call.packed_strides))
+    return [GpuCalls(call, int(values.get("call_count", values.get("iters", 1))))]
+
+
+def _types(values: Mapping[str, str], letter: str, *, has_own: bool, is_lt: bool) -> GpuTypes:
+    """A profile of a plain routine may give its one type as that of A."""
+    usual = letter or values.get("precision", values.get("a_type", "h" if is_lt else "s"))
+    if not has_own:
+        return GpuTypes(*[_type_name(usual)] * 4)
+    a, b, c = (values.get(f"{matrix}_type", usual) for matrix in "abc")
+    sums = values.get("compute_type", "s" if is_lt else values.get("precision", "s"))
+    sums = re.sub("^c_(?=.)|x(?=f32)|_fast.*", "", sums.lower())  # hipBLASLt's c_xf32_r
+    return GpuTypes(*map(_type_name, (a, b, values.get("d_type", c), sums)))
+
+
+def _type_name(text: str) -> str:
+    if not text or "$" in text:
+        raise ValueError
+    number = Number.named(text)
+    return f"{number.value}_r" if number else _COMPLEX.get(text.lower(), text.lower()[:20])
+
+
+def _matrices(values: Mapping[str, str], prefix: str, usual: Matrices) -> Matrices:
+    a, b, c = (int(values.get(prefix + name, getattr(usual, name))) for name in "abc")
+    return Matrices(a, b, c, int(values.get(prefix + "d", c)))
+
+
+def _scalar(text: str) -> int:
+    """A profile has nan, or an address, for a value that was in the GPU's memory."""
+    whole = re.fullmatch(r"(-?[01])(\.0*)?", text)
+    return int(whole[1]) if whole else OTHER_SCALAR
+
+
+def _flags(text: str) -> int:
+    return _FLAGS[text] if text in _FLAGS else int(text, 0)
