@@ -6,10 +6,18 @@ git is real.
 
 import json
 import shutil
+import signal
+import time
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
+
+from hostfit.hwinfo import Accelerator, Machine
+from hostfit.tasks.jobs import tune_library
+from hostfit.tuner.tensile import gpus
 
 LOGIC = "library/src/blas3/Tensile/Logic"
 NAME = "arcturus_Cijk_Ailk_Bljk_SB.yaml"
@@ -80,8 +88,13 @@ def tensile(user, write_tree):
     return write_tree({"Tensile/bin/TensileCreateLibrary": CREATE_LIBRARY}, "Tensile")
 
 
-def test_the_example_is_labelled_and_runs_as_far_as_massage(example):
-    assert list(statuses(example)) == ["provision", "collect", "efficiency", "merge", "massage"]
+def test_the_example_is_labelled_and_runs_the_stages_that_need_no_compiler(example):
+    assert list(statuses(example)) == [
+        *("provision", "survey", "configure", "search", "collect"),
+        *("efficiency", "merge", "massage", "benchmark"),
+    ]
+    assert [each["ratio"] for each in example["sizes"]] == pytest.approx([1.33, 1.68, 1], abs=0.01)
+    assert example["made_up"] is True
     assert example["example"] is True
     result = Path(example["logic"], "arcturus", NAME)
     assert speeds(result) == MERGED
@@ -265,3 +278,201 @@ def test_no_size_of_rocblas_is_lost_whichever_folder_has_it(
     assert {tuple(row[0]) for row in got} == {tuple(row[0]) for row in base + meaning(text, 4)}
     for size, speed, _ in meaning(text, 4):
         assert {each[1] for each in got if each[0] == size} == {speed}
+
+
+# --shapes
+
+TUNER = """
+import argparse, json, os, pathlib, subprocess, sys, time, yaml
+parser = argparse.ArgumentParser()
+parser.add_argument("config"), parser.add_argument("out", type=pathlib.Path)
+parser.add_argument("--code-object-version", choices=["V2", "V3"])
+parser.add_argument("--prebuilt-client")
+given = parser.parse_args()
+config = yaml.safe_load(open(given.config))
+if not given.prebuilt_client:
+    (given.out / "0_Build/client").mkdir(parents=True)
+    (given.out / "0_Build/client/tensile_client").touch()
+    sys.exit()
+settings, ((problem, *groups),) = config["GlobalParameters"], config["BenchmarkProblems"]
+assert " " not in f"{given.out}{given.prebuilt_client}"
+assert subprocess.check_output(settings["ROCmAgentEnumeratorPath"]) == b"gfx908\\n"
+(data := given.out / "2_BenchmarkData").mkdir(exist_ok=True)
+kernels, rows = [], {}
+for at, group in enumerate(groups):
+    kernel = {k: v for each in group["ForkParameters"] for k, (v,) in each.items()}
+    if not (data / f"{at}.csv").exists():
+        if os.environ.get("FAULT") == f"reject{len(groups)}" and at == 1:
+            sys.exit("Your parameters resulted in 0 valid solutions.")
+        if os.environ.get("FAULT") == f"crash{problem['TransposeA']}":
+            sys.exit("Memory access fault by GPU")
+        with open(os.environ["TIMED"], "a") as file:
+            print(json.dumps([settings["Device"], kernel, problem["TransposeA"]]), file=file)
+        time.sleep(60 if os.environ.get("FAULT") == f"hang{at}" else 0.05)
+        (data / f"{at}.csv").touch(), (data / f"{at}.yaml").touch()
+    kernels.append(kernel)
+    for size in group["BenchmarkFinalParameters"][0]["ProblemSizes"]:
+        rows[tuple(size["Exact"])] = [at, 9600.0]
+problem |= {"IndexAssignmentsB": [3, 1, 2], "NumIndicesC": 3}
+problem["IndexAssignmentsA"] = [3, 0, 2] if problem["TransposeA"] else [0, 3, 2]
+table = [[list(size), row] for size, row in rows.items()]
+logic = [{}, "arcturus", "gfx908", [], problem, kernels, [2, 3, 0, 1], table, None]
+(given.out / "3_LibraryLogic").mkdir()
+name = f"arcturus_{problem['TransposeA']}.yaml"
+(given.out / "3_LibraryLogic" / name).write_text(yaml.safe_dump(logic))
+"""
+BENCH = """#!/bin/sh
+echo "${ROCBLAS_TENSILE_LIBPATH:+new}" >> "$TIMED.bench"
+case "${ROCBLAS_TENSILE_LIBPATH:+new} $*" in
+    new*"-m 512 "*) speed=900;; new*) speed=1500;; *) speed=1000;;
+esac
+printf 'Device ID 0\\ntransA,M,rocblas-Gflops,us\\nN,1, %s, 3\\n' $speed
+"""
+LOG = """rocblas-bench -f gemm -m 1024 -n 1024 -k 1024 -i 9
+rocblas-bench -f gemm -m 512 -n 512 -k 512
+rocblas-bench -f gemv -m 512 -n 512
+"""
+TRANSPOSED = "rocblas-bench -f gemm --transposeA T -m 64 -n 64 -k 64\n"
+SHAPES = ("--shapes", "app.log", "-p", "rocBLAS", "--candidates", "3")
+
+
+@pytest.fixture
+def tuning(terminal, example, write_tree):
+    """A terminal with a rocBLAS tree and a log, but no results."""
+    shutil.copytree(Path(example["work"], "example/rocBLAS"), terminal.folder / "rocBLAS")
+    (terminal.folder / "app.log").write_text(LOG)
+    tools = ("llvm/bin/clang++", "llvm/bin/clang-offload-bundler", "llvm/bin/ld.lld", "bin/hipcc")
+    files = dict.fromkeys([*tools, "include/hip/hip_runtime.h"], "#!/bin/sh\necho HIP version 1\n")
+    terminal.environ["ROCM_PATH"] = str(write_tree({**files, "bin/rocblas-bench": BENCH}, "rocm"))
+    terminal.environ["TIMED"] = str(terminal.folder / "timed")
+    programs = {"Tensile/bin/TensileCreateLibrary": CREATE_LIBRARY, "Tensile/bin/Tensile": TUNER}
+    terminal.tensile = write_tree(programs, "Tensile")
+    terminal.search = (*TUNE, *SHAPES, "--tensile-path", terminal.tensile, "--client", "/bin/true")
+    return terminal
+
+
+def timed(terminal):
+    return [json.loads(line) for line in (terminal.folder / "timed").read_text().splitlines()]
+
+
+def test_with_no_gpu_the_configurations_are_written_and_the_next_steps_named(tuning, example):
+    done = tuning.invoke(*TUNE, *SHAPES, "--json", status=1, PATH="")
+    report = json.loads(done.stdout)
+    assert list(statuses(report).values()) == ["done", "done", "done", "off"]
+    assert [each["served"] for each in report["survey"]] == ["held", "neighbour"]
+    assert [Path(each).is_file() for each in report["configs"]] == [True]
+    assert "Tensile/bin/Tensile" in done.stderr
+    assert "gemv" in done.stderr
+    assert "neighbour" in Path(tuning.json("tune.report", "w")["report"]).read_text()
+    shutil.copytree(Path(example["work"], "example/make"), tuning.folder / "w/make/runs")
+    back = tuning.json(*TUNE, *SHAPES, *CLOCK, "--until", "merge")
+    assert back["merged"][0]["improved"] == 1
+    assert "no result for 1 size, such as 512x512x512" in back["warnings"][-1]
+
+
+def test_a_whole_run_with_stand_ins_marks_its_speeds_and_names_a_slower_size(tuning):
+    bench = Path(tuning.environ["ROCM_PATH"], "bin/rocblas-bench")
+    words = (*tuning.search, "--rocblas-bench", bench)
+    report = tuning.json(*words, ROCBLAS_TENSILE_LIBPATH="/the/old/one")
+    assert [each["ratio"] for each in report["sizes"]] == [1.5, 0.9]
+    assert report["slower"] == ["512x512x512 NN f32"]
+    turns = (tuning.folder / "timed.bench").read_text().split("\n")[:4]
+    assert turns == ["", "new", "new", ""]
+    (logic,) = Path(report["logic"]).rglob("*.yaml")
+    assert speeds(logic)[512] == 31.25  # of the matrix peak, at a made-up 1000 MHz
+    assert report["made_up"]
+    assert Path(report["library"], "MADE-UP.txt").is_file()
+    again = tuning.invoke(*words)
+    assert "Made-up speeds" in again.stdout
+    assert "512x512x512 NN f32 got slower" in again.stderr
+    assert " done in " not in again.stderr
+    page = Path(tuning.json("tune.report", report["work"])["report"]).read_text()
+    for part in ("made up", "1.50", "got slower"):
+        assert part in page
+
+
+def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning):
+    (tuning.folder / "app.log").write_text(LOG + TRANSPOSED)
+    words = (*tuning.search, "--until", "merge", "--json")
+    done = tuning.invoke(*words, status=1, FAULT="crashTrue")
+    assert "SSS_TN_1 failed: " in done.stderr
+    assert "Memory access fault" in done.stderr
+    assert json.loads(done.stdout)["merged"][0]["added"] == 1
+    before = len(timed(tuning))
+    report = json.loads(tuning.invoke(*words, FAULT="reject3").stdout)
+    assert [is_turned for _, _, is_turned in timed(tuning)[before:]] == [True, True]
+    assert any("rejected" in text for text in report["warnings"])
+    assert [each["new"] for each in report["merged"]] == [False, True]
+
+
+def test_an_interrupted_search_goes_on_where_it_was(tuning):
+    words = (*tuning.search, "--until", "search")
+    with tuning.start("invoke", *words, FAULT="hang2") as process:
+        while not (tuning.folder / "timed").exists() or len(timed(tuning)) < 3:
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    tuning.json(*words)
+    kernels = [json.dumps(each[1]) for each in timed(tuning)]
+    assert [kernels.count(each) for each in kernels[:3]] == [1, 1, 2]
+
+
+def test_each_gpu_gets_a_configuration_and_its_clock_is_read(tuning, write_tree, monkeypatch):
+    (tuning.folder / "app.log").write_text(LOG + TRANSPOSED)
+    card = Accelerator("amd", gfx="gfx908", compute_units=120, visible=True)
+    cards = [replace(card, pci_address=f"0000:0{at}:00.0", index=at) for at in range(3)]
+    cards += [replace(card, visible=False)]
+    cards[1] = replace(cards[1], gfx="gfx90a")
+    files = {f"{each.pci_address}/gpu_busy_percent": "99" for each in cards[:3]}
+    files["0000:00:00.0/hwmon/hwmon3/freq1_input"] = "1250000000"
+    files["0000:02:00.0/pp_dpm_sclk"] = "0: 300Mhz\n1: 1502Mhz *\n"
+    monkeypatch.setattr(gpus, "PCI_DEVICES", write_tree(files, "pci"))
+    monkeypatch.setattr(Machine, "accelerators", tuple(cards))
+    monkeypatch.chdir(tuning.folder)
+    for name in ("ROCM_PATH", "TIMED"):
+        monkeypatch.setenv(name, tuning.environ[name])
+    options = {"shapes": "app.log", "rocblas_path": "rocBLAS", "candidates": 2, "work": "w"}
+    report = tune_library("MI100", tensile_path=tuning.tensile, until="merge", **options)
+    assert {(device, is_turned) for device, _, is_turned in timed(tuning)} == {
+        (0, False),
+        (2, True),
+    }
+    assert speeds(Path(report["logic"], "arcturus", NAME))[512] == 25.0  # of 1.25 * 256 * 120
+    exact = tuning.folder / "w/library/exact/arcturus_True.yaml"
+    assert exact.read_text().startswith("# Measured at 1502 MHz on 120 compute units.")
+    assert not report["made_up"]
+
+
+def test_a_target_answers_to_its_other_names_and_says_what_would_bypass_it(terminal):
+    names = {"GFX908": "arcturus", "Instinct MI-100": "arcturus", "gfx90a:xnack-": "aldebaran"}
+    names |= {"rx7900xtx": "navi31", "mi300x": "aquavanjaram942", "gfx1201": "gfx1201"}
+    for name, target in names.items():
+        plan = tune_library(name, example=True, plan=True, work=terminal.folder / "w")
+        assert plan["target"] == target
+        is_bypassed = "TORCH_BLAS_PREFER_HIPBLASLT=0" in "".join(plan["warnings"])
+        assert is_bypassed == (target not in ("arcturus", "navi31"))
+    assert "MI300X" in terminal.refusal("tune.library", "MI300Y")
+    assert "needs --shapes" in terminal.refusal(*TUNE, "--until", "survey")
+
+
+def test_a_rocm_that_is_newer_than_the_default_repository_is_named(tuning):
+    version = Path(tuning.environ["ROCM_PATH"], ".info/version")
+    version.parent.mkdir()
+    version.write_text("7.0.1")
+    assert "rocm-libraries" in tuning.json(*TUNE, "--plan")["warnings"][0]
+    assert not tuning.json(*TUNE, "--plan", "-p", "rocBLAS")["warnings"]
+
+
+def test_a_real_log_is_surveyed_against_real_logic(terminal, reference):
+    log, rocblas = reference / "gemm/logs/rocblas_bench.log", reference / "tensile/rocblas-2021"
+    report = terminal.json(*TUNE, "--shapes", log, "-p", rocblas, "--until", "configure")
+    shares = [each["share"] for each in report["survey"]]
+    assert (len(shares), shares) == (21, sorted(shares, reverse=True))
+    counts = Counter(
+        (path, str(size))
+        for path in report["configs"]
+        for group in yaml.safe_load(Path(path).read_text())["BenchmarkProblems"][0][1:]
+        for size in group["BenchmarkFinalParameters"][0]["ProblemSizes"]
+    )
+    assert (len(counts), max(counts.values())) == (21, 16)

@@ -4,6 +4,10 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: aldebaran
 architecture: gfx90a
+aliases: [gfx90a, MI200]
+products: {MI210: 104, MI250: 104, MI250X: 110}
+spaces: [cdna1, cdna2, gcn, source]
+prefers_hipblaslt: true
 hardware:
   compute_units: 110 # one die of the MI250X; the others have 104
   rates: # operations per clock and compute unit

@@ -4,6 +4,8 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: aquavanjaram
 architecture: gfx940
+aliases: [gfx940]
+spaces: [cdna1, cdna2, gcn, source]
 hardware:
   compute_units: 228
   rates: # operations per clock and compute unit

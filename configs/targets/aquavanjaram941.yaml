@@ -4,6 +4,8 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: aquavanjaram941
 architecture: gfx941
+aliases: [gfx941]
+spaces: [cdna1, cdna2, gcn, source]
 hardware:
   compute_units: 304
   rates: # operations per clock and compute unit

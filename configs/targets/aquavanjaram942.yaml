@@ -4,6 +4,11 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: aquavanjaram942
 architecture: gfx942
+aliases: [gfx942, MI300]
+products: {MI300A: 228, MI300X: 304, MI308X: 80, MI325X: 304}
+apus: [MI300A]
+spaces: [cdna1, cdna2, gcn, source]
+prefers_hipblaslt: true
 hardware:
   compute_units: 304 # the MI300A has 228
   rates: # operations per clock and compute unit

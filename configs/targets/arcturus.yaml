@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: arcturus
 architecture: gfx908
+aliases: [gfx908]
+products: {MI100: 120}
+spaces: [cdna1, cdna1-bf16, gcn, source]
 hardware:
   compute_units: 120
   rates: # operations per clock and compute unit

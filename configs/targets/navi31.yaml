@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: navi31
 architecture: gfx1100
+aliases: [gfx1100]
+products: {RX 7900 GRE: 80, RX 7900 XT: 84, RX 7900 XTX: 96, PRO W7800: 70, PRO W7900: 96}
+spaces: [wmma, rdna, source]
 hardware:
   compute_units: 96 # the XTX
   rates: # operations per clock and compute unit

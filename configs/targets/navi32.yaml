@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: navi32
 architecture: gfx1101
+aliases: [gfx1101]
+products: {RX 7700 XT: 54, RX 7800 XT: 60, PRO W7700: 48}
+spaces: [wmma, rdna, source]
 hardware:
   compute_units: 60 # the 7800 XT
   rates: # operations per clock and compute unit

@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: faster
 schedule: navi33
 architecture: gfx1102
+aliases: [gfx1102]
+products: {RX 7600: 32, RX 7600 XT: 32}
+spaces: [wmma, rdna, source]
 hardware:
   compute_units: 32
   rates: # operations per clock and compute unit

@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: forced
 schedule: r9nano
 architecture: gfx803
+aliases: [gfx803]
+products: {R9 Nano: 64, MI8: 64}
+spaces: [gcn, source]
 hardware:
   compute_units: 64
   rates: # operations per clock and compute unit

@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: forced
 schedule: vega10
 architecture: gfx900
+aliases: [gfx900]
+products: {RX Vega 64: 64, RX Vega 56: 56}
+spaces: [gcn, source]
 hardware:
   compute_units: 64
   rates: # operations per clock and compute unit

@@ -4,6 +4,9 @@ stages: [provision, collect, efficiency, merge, massage, build, create, verify]
 policy: forced
 schedule: vega20
 architecture: gfx906
+aliases: [gfx906]
+products: {MI50: 60, MI60: 64, Radeon VII: 60}
+spaces: [gcn, source]
 hardware:
   compute_units: 64 # the MI60; the others have 60
   rates: # operations per clock and compute unit

@@ -9,16 +9,22 @@ from .errors import UsageError
 from .pipeline.logic_changes import Facts, PendingWrites
 from .pipeline.policy import Policy
 from .tensile import Unit, Units
+from .tensile.logic.shadows import Chip
 from .tensile.logic.trees import result_paths
 
 
 def merge(
-    base: Path, increment: Path, out: Path, policy: Policy, unit: Unit | None
+    base: Path,
+    increment: Path,
+    out: Path,
+    policy: Policy,
+    unit: Unit | None,
+    chip: Chip | None = None,
 ) -> PendingWrites:
     """`unit` is that of Tensile's files with no speed above 100."""
     if paths := _engines_paths(base, increment):
         return engine.merge_files([*paths[0], *paths[1]], out, policy)
-    return tensile.merge_files(base, increment, out, policy, Units(unit, unit))
+    return tensile.merge_files(base, increment, out, policy, Units(unit, unit), chip)
 
 
 def diff(old: Path, new: Path, unit: Unit | None) -> list[Facts]:

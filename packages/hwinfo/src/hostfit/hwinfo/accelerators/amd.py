@@ -32,7 +32,7 @@ _TENSILE = {
     "gfx1100": "navi31",
     "gfx1101": "navi32",
     "gfx1102": "navi33",
-    **{name: name for name in ("gfx1151", "gfx1200", "gfx1201")},
+    **{name: name for name in ("gfx950", "gfx1103", "gfx1150", "gfx1151", "gfx1200", "gfx1201")},
 }
 # Kernels that lack gfx_target_version name the chip, mostly as Tensile does.
 _CHIPS = {chip: gfx for gfx, chip in _TENSILE.items()} | {"sienna_cichlid": "gfx1030"}

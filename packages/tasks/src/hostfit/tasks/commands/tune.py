@@ -1,11 +1,13 @@
 """The `tune.*` tasks."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
+from hostfit.datafiles import WrongCall
 from hostfit.datafiles.options import argument, option, record
 
-from ..cli.command import command
+from ..cli.command import Stop, command
 from .shared import Previewing, Reporting
 
 
@@ -20,12 +22,17 @@ def library(options: Reporting, **given: Any) -> None:
 
     with view.LiveView() as live:
         report = jobs.library_report(given, live)
+    for text in report.get("warnings", ()):
+        if text not in live.notices:
+            output.warn(text)
     if options.json:
         output.print_json(report)
     elif given.get("plan"):
         view.print_plan(report)
     else:
         view.print_results(report)
+    if steps := report.get("left_to_do"):
+        raise Stop("\n".join(map(output.printable, steps)))
 
 
 @record
@@ -73,12 +80,16 @@ class ReportOptions(Previewing):
 def report(options: ReportOptions) -> None:
     """Write one self-contained HTML page on what a run of tune.library achieved."""
     from hostfit.tuner.pipeline.report import report_page
+    from hostfit.tuner.pipeline.targets import find_target
 
-    from .. import output, settings
+    from .. import configs, output, settings
 
     named = Path(options.target)
     is_a_path = (named / ".hostfit").is_dir() or len(named.parts) > 1
     work = options.work or (named if is_a_path else settings.work_root() / options.target)
+    if not (options.work or is_a_path or work.exists()):
+        with contextlib.suppress(WrongCall):
+            work = work.with_name(find_target(options.target, configs.data()).name)
     page, path = report_page(work), options.out or work / "report.html"
     if not options.plan:
         output.deliver(page, path)

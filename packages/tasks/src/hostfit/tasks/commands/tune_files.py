@@ -32,20 +32,28 @@ class MergeOptions(Previewing):
         "faster or forced: when a result replaces a row.", "POLICY", default="faster"
     )
     unit: str | None = _unit_option()
+    target: str | None = option(
+        "A product such as MI300X. Each result then joins the file that it reads first.", "NAME"
+    )
 
 
 @command("tune.merge", MergeOptions)
 def merge(options: MergeOptions) -> None:
     """Merge tuning results into logic files. OUT may be BASE itself."""
     from hostfit.tuner import Policy, logic_files
+    from hostfit.tuner.tensile.target import tensile_target
 
+    from .. import configs
     from ..views.tune_files import print_merged
 
     policy, unit = as_type(Policy, options.policy, "--policy"), _unit(options.unit)
-    plan = logic_files.merge(options.base, options.increment, options.out, policy, unit)
+    chip = tensile_target(options.target, configs.data()).chip if options.target else None
+    plan = logic_files.merge(options.base, options.increment, options.out, policy, unit, chip)
+    for text in plan.warnings:
+        output.warn(text)
     counts = ("added", "improved", "forced", "kept")
     totals = {count: sum(each[count] for each in plan.facts) for count in counts}
-    _carry_out(plan, options, print_merged, policy=policy, **totals)
+    _carry_out(plan, options, print_merged, policy=policy, warnings=plan.warnings, **totals)
 
 
 @record

@@ -1,6 +1,6 @@
 """How `tune.library` shows its progress, plan and results, and `tune.shapes` a workload."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hostfit.envinit import Shell
@@ -11,8 +11,17 @@ from ..output import print_table, printable
 from .progress import Progress
 from .tune_files import print_merged
 
+_MOST_SURVEYED = 40
+_UNITS = {"percent": "% of peak", "gflops": " GFLOP/s"}
+
 
 class LiveView(Progress, Observer):
+    notices: tuple[str, ...] = ()  # those that were shown
+
+    def notice(self, text: str) -> None:
+        self.notices += (text,)
+        super().notice(text)
+
     def ended(self, result: StageResult) -> None:
         self.stop()
         if result.status is Status.DONE:
@@ -31,12 +40,21 @@ def print_plan(report: Mapping[str, Any]) -> None:
 def print_results(results: Mapping[str, Any]) -> None:
     if results.get("example"):
         print("Made-up example: these kernels and speeds describe no real GPU.\n")
+    elif results.get("made_up"):
+        print("Made-up speeds: they came from a stand-in, and describe no real GPU.\n")
+    if "survey" in results:
+        _print_survey(results["survey"])
     if "merged" in results:
         print_merged(results["merged"])
         print()
-    if "sizes" in results:
+    if "slower" in results:
+        _print_gains(results)
+    elif "sizes" in results:
         _print_speeds(results)
+    if configs := results.get("configs"):
+        print(f"Configurations: {len(configs)} in {configs[0].parent}")
     for key, label in (
+        ("survey_file", "Survey"),
         ("logic", "Logic"),
         ("rocblas_bench", "rocblas-bench"),
         ("bench_lines", "Commands that time the tuned sizes"),
@@ -64,6 +82,40 @@ def print_workload(workload: Workload) -> None:
     print_table([(name, "size", "batch", "calls", "of the work"), *rows], "<<>>>")
     for each in workload.skipped.values():
         print(f"Skipped {each.count}, from line {each.line}: {printable(each.reason)}")
+
+
+def _print_survey(sizes: Sequence[Mapping[str, Any]]) -> None:
+    rows = [
+        (
+            *(row["size"], str(row["calls"]), f"{row['share']:.1%}", row["served"]),
+            "" if row["row"] in (None, row["dimensions"]) else str(row["row"]),
+            f"{row['speed']:.1f}{_UNITS[row['unit']]}" if row["speed"] else "-",
+        )
+        for row in sizes[:_MOST_SURVEYED]
+    ]
+    print_table(
+        [("size", "calls", "of the work", "served", "by the row", "speed"), *rows], "<>><<>"
+    )
+    if len(sizes) > _MOST_SURVEYED:
+        print(f"The survey's file has {len(sizes) - _MOST_SURVEYED} lighter sizes too.")
+    print()
+
+
+def _print_gains(results: Mapping[str, Any]) -> None:
+    rows = [
+        (
+            row["size"],
+            *(f"{row['baseline_gflops']:.1f}", f"{row['gflops']:.1f}", f"{row['ratio']:.2f}"),
+            "slower" if row["size"] in results["slower"] else "",
+        )
+        for row in results["sizes"]
+    ]
+    print_table([("size", "installed GFLOP/s", "new GFLOP/s", "speed-up", ""), *rows], "<>>><")
+    where = f"on {printable(results['device'])}" if results["device"] else "from made-up speeds"
+    print(
+        f"\nGeometric mean: {results['geometric_mean']:.2f} times {results['baseline']}, {where}."
+    )
+    print(f"With each size's calls counted: {results['workload_ratio']:.2f} times.\n")
 
 
 def _print_speeds(results: Mapping[str, Any]) -> None:

@@ -7,15 +7,13 @@ from pathlib import Path
 from hostfit.datafiles.options import option
 
 from ..errors import UsageError
-from ..pipeline.options import policy_option
+from ..pipeline.options import policy_option, shapes_option
 from ..pipeline.policy import Policy
 
 
 @dataclass(frozen=True)
 class EngineOptions:
-    shapes: Path | None = option(
-        "A list of sizes, a program's log, or a workload's name. Default: transformer.", "FILE"
-    )
+    shapes: Path | None = shapes_option()
     budget: float | None = option(
         "Time for the search. Default: 8 for each size, up to 600.", "SECONDS"
     )

@@ -11,7 +11,7 @@ from ..errors import UsageError
 from .backends import all_options, class_of
 from .options import LibraryOptions
 from .stages import Observer, Pipeline, Values
-from .targets import load_target
+from .targets import find_target
 
 
 def tune(
@@ -22,7 +22,7 @@ def tune(
         n: v for n, v in given_among(given).items() if v != "" or n not in ("policy", "shapes")
     }
     common = fill(LibraryOptions, _of(LibraryOptions, given), {})
-    target = load_target(data.find("targets", common.target))
+    target = find_target(common.target, data)
     kind, record = class_of(target.backend, "Pipeline"), class_of(target.backend, "Options")
     if foreign := given.keys() - _of(LibraryOptions, given) - _of(record, given).keys():
         refuse_unknown(foreign, all_options())

@@ -22,6 +22,7 @@ class Writable(Protocol):
 class PendingWrites:
     files: Mapping[Path, Writable]
     facts: Sequence[Facts]  # of each file, in the same order
+    warnings: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for path in self.files:

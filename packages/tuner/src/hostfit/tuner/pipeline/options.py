@@ -10,6 +10,12 @@ policy_option = partial(
     "faster or forced: when a new result replaces a stored one. Default: the target's.",
     "POLICY",
 )
+shapes_option = partial(
+    option,
+    "A list of sizes, a program's log, or a workload's name. Default: transformer, but for an AMD "
+    "GPU none, which builds the results in WORK/make.",
+    "FILE",
+)
 arch_option = partial(
     option,
     "What to compile for, such as gfx90a:xnack-. With sm_90, cuda builds its stored logic and "

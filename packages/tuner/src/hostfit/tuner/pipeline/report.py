@@ -7,23 +7,38 @@ from pathlib import Path
 import jinja2
 
 from ..errors import TunerError
-from .workfolder import WorkFolder
+from .digests import digest
+from .workfolder import Record, WorkFolder
+
+_REPORTED = ("provision", "survey", "search", "collect", "merge", "benchmark")
 
 
 def report_page(work: Path) -> str:
     folder = WorkFolder(work)
-    records = {name: folder.record(name) for name in ("provision", "search", "merge", "benchmark")}
+    records = {name: folder.record(name) for name in _REPORTED}
     done = {name: record for name, record in records.items() if record and record.finished}
-    is_tensiles = "merge" in done and "changes" in done["merge"].facts
-    if not (is_tensiles or "search" in done or "benchmark" in done):
+    if "survey" in done or ("merge" in done and "changes" in done["merge"].facts):
+        return _tensile_page(work, done)
+    if not ("search" in done or "benchmark" in done):
         raise TunerError(
-            f"{work} is not a work folder in which tune.library has finished a search, a benchmark "
-            "or a Tensile merge."
+            f"{work} is not a work folder in which tune.library has finished a search, a "
+            "benchmark, a survey or a Tensile merge."
         )
     preload = folder.record("preload")
     is_outdated = preload and preload.finished and "winners" not in preload.inputs  # as in 0.1.0
     values = {"name": work.resolve().name, "done": done, "is_outdated": is_outdated}
     return render_page("library", (), values)
+
+
+def _tensile_page(work: Path, done: dict[str, Record]) -> str:
+    """A benchmark is left out if the library was built again after it."""
+    benchmark = done.get("benchmark")
+    library = benchmark and benchmark.facts.get("library")
+    if benchmark and library and benchmark.inputs["library"] != digest(work / library):
+        del done["benchmark"]
+    is_made_up = any(record.facts.get("made_up") for record in done.values())
+    values = {"name": work.resolve().name, "done": done, "is_made_up": is_made_up}
+    return render_page("tensile", (), values)
 
 
 def render_page(template: str, folders: Sequence[Path], values: Mapping[str, object]) -> str:

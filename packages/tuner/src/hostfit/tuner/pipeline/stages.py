@@ -119,7 +119,7 @@ class Pipeline(abc.ABC):
         self.machine = machine
         self.work = work.resolve()
         self.selected = target.stages[: target.stages.index(until) + 1 if until else None]
-        self._logs = (log_dir or self.work / "logs").resolve()
+        self.logs = (log_dir or self.work / "logs").resolve()
         self._folder = WorkFolder(self.work)
 
     @classmethod
@@ -193,7 +193,7 @@ class Pipeline(abc.ABC):
         elif self._folder.contents(stage.outputs) != record.files or not stage.intact():
             reason = "its output is not as it was left"
         else:
-            log = self._logs / f"{name}.log"
+            log = self.logs / f"{name}.log"
             result = StageResult(name, Status.SKIPPED, "up to date", record.summary)
             return replace(result, log=log if log.exists() else None, facts=record.facts), inputs
         return StageResult(name, Status.PLANNED, reason), inputs
@@ -209,8 +209,8 @@ class Pipeline(abc.ABC):
         name, start = planned.name, time.monotonic()
         owned = (self._folder.record(name) or Record()).files
         self._folder.save(name, Record(files=owned))
-        self._logs.mkdir(parents=True, exist_ok=True)
-        path = self._logs / f"{name}.log"
+        self.logs.mkdir(parents=True, exist_ok=True)
+        path = self.logs / f"{name}.log"
         with (
             path.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
             self._folder.scratch() as staged,

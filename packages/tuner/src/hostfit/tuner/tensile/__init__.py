@@ -1,4 +1,4 @@
-"""The Tensile backend: from tuning results for an AMD GPU to a library that rocBLAS loads."""
+"""The Tensile backend: from a workload on an AMD GPU to a library that rocBLAS loads."""
 
 import lazy_loader
 

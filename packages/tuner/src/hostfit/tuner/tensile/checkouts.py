@@ -11,6 +11,7 @@ from hostfit.buildcfg import BuildError, run_command
 from ..errors import TunerError
 
 LOGIC = "library/src/blas3/Tensile/Logic"
+TUNER = "Tensile/bin/Tensile"
 CREATE_LIBRARY = "Tensile/bin/TensileCreateLibrary"
 
 # The ROCm/rocm-libraries monorepo holds both projects.

@@ -16,12 +16,15 @@ from .bench_lines import bench_lines
 from .installer import Installer
 from .layout import ASM_FULL, BENCH, EXACT, LIBRARY, MASSAGE, MERGE
 from .logic.files import read_logic
+from .logic.provenance import is_made_up
 from .logic.trees import by_name, copy_files, logic_paths, visible_name
 from .options import TensileOptions
 from .sources import Sources
 from .target import TensileTarget
 from .toolchain import Toolchain, find_toolchain, fitted_to
 from .verify import verify_library
+
+_MADE_UP_LIBRARY = "Some kernels in this library were chosen by made-up speeds. Do not ship it.\n"
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Compiling:
                 remedy = "Name a whole rocBLAS checkout, or leave out --build-rocblas."
                 problems.append(Problem(f"{installer} does not exist.", remedy))
         if sources.needs_tensile:
-            problems += MissingPrerequisites.of(self._toolchain)
+            problems += MissingPrerequisites.of(self.toolchain)
             if tensile := sources.tensile:
                 problems += MissingPrerequisites.of(lambda: create.read_usage(tensile))
         return problems
@@ -51,7 +54,7 @@ class Compiling:
     def _rocm_tools(self) -> Toolchain:
         return find_toolchain(self.rocm)
 
-    def _toolchain(self) -> Toolchain:
+    def toolchain(self) -> Toolchain:
         tensile = self.sources.tensile
         return fitted_to(tensile, self._rocm_tools) if tensile else self._rocm_tools
 
@@ -63,7 +66,7 @@ class Compiling:
         return next(filter(None, [self.options.arch, *own, *present]), "all")
 
     def compilers(self) -> dict[str, object]:
-        tensile, toolchain = self.sources.tensile, self._toolchain()
+        tensile, toolchain = self.sources.tensile, self.toolchain()
         return {
             "Tensile": tensile and create.sources_of(tensile),
             "ROCm": (toolchain.version, toolchain.tools, self._architecture),
@@ -83,7 +86,7 @@ class Compiling:
             tensile,
             self._architecture,
             dependencies=self.options.install_dependencies,
-            environ=self._toolchain().environ,
+            environ=self.toolchain().environ,
             log=stage.follow,
         )
         return Outcome(f"built {installer.bench}")
@@ -109,7 +112,7 @@ class Compiling:
         copy_files(files, stage.scratch / "logic")
         library = create.create_library(
             tensile,
-            self._toolchain(),
+            self.toolchain(),
             stage.scratch,
             architecture=self._architecture,
             jobs=self.options.jobs or job_count(self.machine, create.BYTES_PER_JOB),
@@ -118,6 +121,8 @@ class Compiling:
         if not (library / "TensileLibrary.dat").is_file():
             raise TunerError("TensileCreateLibrary ended without writing TensileLibrary.dat")
         shutil.copytree(library, stage.output(LIBRARY), dirs_exist_ok=True)
+        if any(map(is_made_up, map(read_logic, logic_paths(self.tuned)))):
+            (stage.output(LIBRARY) / "MADE-UP.txt").write_text(_MADE_UP_LIBRARY)
         manifest = stage.output(LIBRARY) / "TensileManifest.txt"
         if manifest.exists():
             manifest.write_text(
@@ -128,11 +133,8 @@ class Compiling:
     def verify(self, stage: RunningStage) -> Outcome:
         tuned = map(read_logic, logic_paths(self.tuned))
         facts = verify_library(self.work / LIBRARY, self._architecture, tuned)
-        lines = dict.fromkeys(
-            line
-            for each in map(read_logic, logic_paths(self.work / EXACT))
-            for line in bench_lines(each)
-        )
+        results = [*map(read_logic, logic_paths(self.work / EXACT))]
+        lines = dict.fromkeys(line for each in results for line in bench_lines(each))
         (stage.output(BENCH) / "rocblas-bench.sh").write_text("".join(f"{n}\n" for n in lines))
         return Outcome(
             f"found all {counted(facts['sizes'], 'size')} among {facts['kernels']} kernels", facts

@@ -24,7 +24,6 @@ _OPTIONS = (
     "--no-short-file-names",
     "--no-library-print-debug",
     "--no-enumerate",
-    "--library-format=msgpack",
     "--cxx-compiler=hipcc",
     "--c-compiler=clang",
     "--assembler={clang++}",
@@ -32,15 +31,27 @@ _OPTIONS = (
 )
 
 
-def read_usage(tensile: Path) -> str:
-    """Return TensileCreateLibrary's help, which also proves that its imports are installed."""
+def read_usage(tensile: Path, program: str = CREATE_LIBRARY) -> str:
+    """Return a program's help, which also proves that its imports are installed."""
     try:
-        return run_command([sys.executable, "-B", tensile / CREATE_LIBRARY, "--help"])
+        return run_command([sys.executable, "-B", tensile / program, "--help"])
     except BuildError as error:
         module = re.findall(r"No module named '([\w-]+)", str(error))
         cause = f"needs the Python module {module[-1]}." if module else f"does not start: {error}"
         remedy = f"Install its requirements: pip install -r {tensile / 'requirements.txt'}"
         raise MissingPrerequisites([Problem(f"Tensile in {tensile} {cause}", remedy)]) from error
+
+
+def known_options(usage: str, toolchain: Toolchain, *more: str) -> list[str]:
+    """Return the options that choose compilers and formats, as far as a program has them."""
+    known = set(re.findall(r"--[\w-]+", usage))
+    options = (*(each.format_map(toolchain.tools) for each in _OPTIONS), *more)
+    return [each for each in options if each.split("=")[0] in known]
+
+
+def code_object_version(usage: str) -> str:
+    versions = re.search(r"--code-object-version \{(.*?)\}", usage)
+    return "V3" if versions and "V3" in versions[1] else "V4"
 
 
 def sources_of(tensile: Path) -> dict[str, Path]:
@@ -60,14 +71,10 @@ def create_library(
 ) -> Path:
     """Build the logic files in `folder/logic`, and return the folder that holds the library."""
     usage = read_usage(tensile)
-    known = set(re.findall(r"--[\w-]+", usage))
-    options = [each.format_map(toolchain.tools) for each in _OPTIONS if each.split("=")[0] in known]
-    versions = re.search(r"--code-object-version \{(.*?)\}", usage)
-    version = "V3" if versions and "V3" in versions[1] else "V4"
+    more = "--library-format=msgpack", f"--jobs={jobs}"
+    options, version = known_options(usage, toolchain, *more), code_object_version(usage)
     _set_code_object_version(folder / "logic", version)
     options += [f"--code-object-version={version}", f"--architecture={architecture}"]
-    if "--jobs" in known:
-        options.append(f"--jobs={jobs}")
     # It leaves temporary files in the current folder.
     command = [sys.executable, str(tensile / CREATE_LIBRARY), *options, "logic", "out", "HIP"]
     run_compiler(command, cwd=folder, environ=toolchain.environ, log=log)

@@ -5,8 +5,10 @@ The solutions have too few parameters for Tensile to build, and the speeds were 
 
 from pathlib import Path
 
+from ..gemm import Call, Size, Workload
 from .checkouts import LOGIC
 from .logic import pieces
+from .logic.provenance import MADE_UP
 from .logic.trees import RESULTS_FOLDER
 from .logic.units import Rate
 from .target import TensileTarget
@@ -31,12 +33,30 @@ _IN_ROCBLAS = {256: (32, 11.5), 1024: (64, 48.0), 4096: (128, 91.0)}
 _TUNED = {1024: (96, 63.802), 4096: (64, 83.984), 2048: (96, 80.729)}
 
 
+def workload() -> Workload:
+    sizes = Workload(is_counted=True)
+    for length, calls in zip(_TUNED, (300, 2, 20), strict=True):
+        sizes.add(Call(Size(length, length, length), calls=calls))
+    return sizes
+
+
+def speeds(length: int, target: TensileTarget) -> tuple[float, float]:
+    """Return a size's made-up GFLOPS under rocBLAS's library, and under the new one."""
+    old = _IN_ROCBLAS[min(_IN_ROCBLAS, key=lambda each: abs(each - length))][1]
+    new = max(old, _TUNED.get(length, (0, old))[1])
+    return round(old * _peak(target) / 100, 0), round(new * _peak(target) / 100, 0)
+
+
+def _peak(target: TensileTarget) -> float:
+    rate = target.hardware and target.hardware.rate("S", Rate.VECTOR)
+    return SCLK / 1000 * rate * target.hardware.compute_units if rate and target.hardware else 100
+
+
 def write_example(folder: Path, target: TensileTarget) -> None:
     """Write `rocBLAS/` and `make/` under a folder."""
     name = f"{target.schedule}_Cijk_Ailk_Bljk_SB.yaml"
     # They are written in GFLOPS, as the tuner writes them, if the GPU's peak is known.
-    rate = target.hardware and target.hardware.rate("S", Rate.VECTOR)
-    peak = SCLK / 1000 * rate * target.hardware.compute_units if rate and target.hardware else 100
+    peak = _peak(target)
     tuned = {n: (tile, round(share * peak / 100, 0)) for n, (tile, share) in _TUNED.items()}
     for place, sizes in (
         (f"rocBLAS/{LOGIC}/asm_full/{target.schedule}", _IN_ROCBLAS),
@@ -44,7 +64,8 @@ def write_example(folder: Path, target: TensileTarget) -> None:
         (f"make/{RESULTS_FOLDER}", tuned),
     ):
         (folder / place).mkdir(parents=True)
-        (folder / place / name).write_text(f"# {LABEL}\n{pieces.dump(_document(target, sizes))}")
+        text = f"# {LABEL}\n# {MADE_UP}\n{pieces.dump(_document(target, sizes))}"
+        (folder / place / name).write_text(text)
 
 
 def _document(target: TensileTarget, sizes: dict[int, tuple[int, float]]) -> list[object]:
@@ -55,6 +76,7 @@ def _document(target: TensileTarget, sizes: dict[int, tuple[int, float]]) -> lis
             "SolutionNameMin": f"Example_MT{tile}x{tile}",
             "MacroTile0": tile,
             "MacroTile1": tile,
+            "ThreadTile": [tile // 16, tile // 16],
             "LdcEqualsLdd": True,
             "ProblemType": _PROBLEM,
         }

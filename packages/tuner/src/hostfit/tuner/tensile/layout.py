@@ -1,5 +1,7 @@
 """The folders that the stages fill, in the work folder."""
 
+SURVEY = "library/survey"
+CONFIGS = "configs"
 EXACT = "library/exact"  # the tuning results as they came
 ASM_FULL = "library/asm_full"  # rocBLAS's files for this target, and the fallbacks
 ARCHIVE = "library/archive"  # rocBLAS's copies of the files that it massages

@@ -9,13 +9,15 @@ from hostfit.buildcfg.job_options import jobs_option
 from hostfit.datafiles.options import option, switch
 
 from ..errors import UsageError
-from ..pipeline.options import arch_option, policy_option
+from ..pipeline.options import arch_option, policy_option, shapes_option
 from ..pipeline.policy import Policy
 from .logic.options import compute_units_option, rate_option, sclk_option
 from .logic.units import Rate, Unit
 
 if TYPE_CHECKING:
     from .logic.efficiency import Clocked, Units
+
+DEFAULT_CANDIDATES, MAX_CANDIDATES = 16, 1000
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,25 @@ class TensileOptions:
     arch: str | None = arch_option()
     jobs: int | None = jobs_option()
     only_tuned: bool = switch("Create a library of the tuned files alone: quick, but incomplete.")
-    example: bool = switch("Run as far as massage on a tiny made-up example.")
+    example: bool = switch("Run the stages that need no compiler on a tiny made-up example.")
+    shapes: Path | None = shapes_option()
+    candidates: int | None = option(
+        f"The most kernels to try for one size. Default: {DEFAULT_CANDIDATES}.", "N"
+    )
+    client: Path | None = option("A built tensile_client. Default: Tensile builds one.", "FILE")
+    rocblas_bench: Path | None = option(
+        "The rocblas-bench that times both libraries. Default: the built one, or ROCm's.", "FILE"
+    )
 
     def __post_init__(self) -> None:
         _ = self.clocked  # it checks its numbers
         if self.jobs is not None and self.jobs < 1:
             raise UsageError(f"--jobs must be positive, and {self.jobs} is not")
+        if self.candidates is not None and not 1 <= self.candidates <= MAX_CANDIDATES:
+            raise UsageError(f"--candidates must be from 1 to {MAX_CANDIDATES:,}")
+        for name in ("candidates", "client", "rocblas_bench"):
+            if getattr(self, name) and not (self.shapes or self.example):
+                raise UsageError(f"--{name.replace('_', '-')} is for tuning, so it needs --shapes")
         if self.arch is not None and not re.fullmatch(r"gfx[0-9a-f]+(:xnack[+-])?|all", self.arch):
             raise UsageError(f"--arch takes one name such as gfx908, not {self.arch!r}")
         if self.install_dependencies and not self.build_rocblas:

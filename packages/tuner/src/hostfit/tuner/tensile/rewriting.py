@@ -1,6 +1,6 @@
 """The stages that turn tuning results into rocBLAS's logic files. They need no ROCm."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,13 @@ from ..pipeline.policy import Tally
 from ..pipeline.stages import Outcome, RunningStage
 from .checkouts import LOGIC
 from .layout import ARCHIVE, ASM_FULL, EFFICIENCY, EXACT, MASSAGE, MERGE
+from .logic import provenance
 from .logic.diff import diff
+from .logic.efficiency import Clocked
 from .logic.files import Logic, read_logic
 from .logic.massage import massage
 from .logic.pairing import Group, NeedsClock, group_results, in_common_unit, merge_groups
+from .logic.shadows import Chip, routed, shadow_warnings
 from .logic.trees import (
     FALLBACK_SCHEDULE,
     RESULTS_FOLDER,
@@ -45,6 +48,7 @@ class Rewriting:
     options: TensileOptions
     work: Path
     sources: Sources
+    chip: Chip | None  # without one, a result joins the file that has its own subject
 
     def problems(self, *, converts: bool) -> list[Problem]:
         make, rocblas = self.sources.make, self.sources.rocblas
@@ -78,11 +82,12 @@ class Rewriting:
         return files | {"target": (self.target.schedules, self.target.architecture)}
 
     def collect(self, stage: RunningStage) -> Outcome:
-        files, results = self.collected(), {}
+        files, results, is_made_up = self.collected(), {}, False
         for name, path in files["results"].items():
             logic = self._read(path, thorough=True)
             if self._is_for_target(logic):
                 results[name] = path
+                is_made_up |= provenance.is_made_up(logic)
                 stage.log(f"{path}: {len(logic.rows)} sizes")
             else:
                 subject = logic.subject
@@ -99,7 +104,9 @@ class Rewriting:
         left_out = [str(path) for name, path in files["results"].items() if name not in results]
         summary = f"{len(results)} tuned and {len(files['asm_full'])} rocBLAS files"
         summary += f"; left out {len(left_out)} for other GPUs" if left_out else ""
-        return Outcome(summary, {"results": list(results), "left_out": left_out})
+        return Outcome(
+            summary, {"results": list(results), "left_out": left_out, "made_up": is_made_up}
+        )
 
     def _read(self, path: Path, *, thorough: bool = False) -> Logic:
         return as_one_schedule(read_logic(path, thorough=thorough), self.target.schedules)
@@ -118,19 +125,27 @@ class Rewriting:
     def _groups(self, results: Iterable[Logic], folder: Path) -> tuple[list[Group], Tree]:
         """A copy in `archive/` may be stale, so it is the base only where `asm_full` has none."""
         full, archive = self._trees(folder)
-        return group_results(
-            results, lambda each: full.base_of(each) or archive.base_of(each)
-        ), full
+        parts = (part for each in results for part in routed(each, full, self.chip))
+        return group_results(parts, lambda n: full.base_of(n) or archive.base_of(n)), full
 
     def _in_common_unit(self, result: Logic, group: Group) -> tuple[Logic, str]:
-        options = self.options
-        return in_common_unit(result, group, options.units, options.clocked, self.target.hardware)
+        clocked = self._clocked(result)
+        return in_common_unit(result, group, self.options.units, clocked, self.target.hardware)
+
+    def _clocked(self, result: Logic) -> Clocked | None:
+        """The options come first, and then what the search noted in the file."""
+        options, (sclk, units) = self.options, provenance.clock_of(result) or (None, None)
+        if not (sclk := options.sclk or sclk):
+            return None
+        return Clocked(sclk, options.rate, options.compute_units or units)
 
     def efficiency(self, stage: RunningStage) -> Outcome:
         notes = {}
         for group in self._groups(self.read_all(EXACT), self.work / "library")[0]:
             for result in group.results:
                 name = result.path.relative_to(self.work / EXACT).as_posix()
+                while name in notes:  # the parts of a result that join different files
+                    name = f"more/{name}"
                 try:
                     logic, notes[name] = self._in_common_unit(result, group)
                 except NeedsClock as error:
@@ -155,7 +170,14 @@ class Rewriting:
                 f"{merged.place}: {merged.tally}" + (" (a new file)" if merged.is_new else "")
             )
             stage.observer.progress(len(files), len(groups), merged.place.name)
-        return Outcome(f"{total} (policy {policy.value})", {"files": files, "changes": changes})
+        facts = {"files": files, "changes": changes, "warnings": [*self._shadows(groups, tree)]}
+        return Outcome(f"{total} (policy {policy.value})", facts)
+
+    def _shadows(self, groups: Iterable[Group], tree: Tree) -> Iterator[str]:
+        products = ", ".join(self.target.products) or "a product that your target file lists"
+        remedy = f"To merge into the file that your GPU reads, name it as the target: {products}."
+        for result in (each for group in groups for each in group.results):
+            yield from shadow_warnings(result, tree, self.chip, remedy)
 
     def massage(self, stage: RunningStage) -> Outcome:
         """rocBLAS massages the files that it keeps in `archive/`. A GPU's new files count too."""

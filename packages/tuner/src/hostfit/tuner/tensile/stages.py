@@ -6,18 +6,49 @@ from pathlib import Path
 from typing import Any
 
 from hostfit.buildcfg import Problem
+from hostfit.datafiles import DataFolders, counted
 from hostfit.hwinfo import Machine, ToolkitSpec
 
 from ..errors import UsageError
-from ..pipeline.stages import Pipeline, Stage, StageResult, Status
-from . import example
+from ..pipeline.stages import (
+    Observer,
+    Outcome,
+    Pipeline,
+    Report,
+    RunningStage,
+    Stage,
+    StageResult,
+    Status,
+    Values,
+)
+from . import advice, example
+from .benchmark import LIBRARY_VARIABLE, Benchmarking, benchmark_facts, benchmark_summary
 from .compiling import Compiling
-from .layout import ARCHIVE, ASM_FULL, BENCH, EFFICIENCY, EXACT, LIBRARY, MASSAGE, MERGE
+from .gpus import usable_gpus
+from .layout import (
+    ARCHIVE,
+    ASM_FULL,
+    BENCH,
+    CONFIGS,
+    EFFICIENCY,
+    EXACT,
+    LIBRARY,
+    MASSAGE,
+    MERGE,
+    SURVEY,
+)
+from .logic.shadows import Chip
 from .logic.trees import find_results
 from .options import TensileOptions
+from .planning import Planning, config_paths
 from .rewriting import Rewriting
+from .searching import Searching, steps_elsewhere, without_results
 from .sources import Sources
-from .target import TensileTarget
+from .target import STAGES_FOR_SHAPES, TensileTarget
+
+_COMPILING_STAGES = ("build", "create", "verify")
+_WITHOUT_RESULTS = ("provision", "survey", "configure", "search")  # the stages that need none
+_BENCHMARK_KEYS = ("sizes", "geometric_mean", "workload_ratio", "slower", "baseline", "device")
 
 
 class TensilePipeline(Pipeline):
@@ -34,32 +65,112 @@ class TensilePipeline(Pipeline):
         until: str | None = None,
         log_dir: Path | None = None,
     ) -> None:
+        has_shapes = bool(options.shapes or options.example)
+        if until in STAGES_FOR_SHAPES and not has_shapes:
+            raise UsageError(f"the stage {until} needs --shapes, with a log or a list of sizes")
+        if options.shapes and not target.architecture.startswith("gfx"):
+            raise UsageError(f"{target.name} is for no one GPU. With --shapes, name your GPU.")
+        target = target.with_stages(for_shapes=has_shapes)
         super().__init__(target, machine, work, until=until, log_dir=log_dir)
         if options.example:
-            buildable = {"build", "create", "verify"}
-            if until in buildable:
-                raise UsageError("the example's kernels are made up, so it stops at massage")
-            if find_results(self.work / "make"):
-                raise UsageError(
-                    f"{work} holds real tuning results. Give the example its own --work."
-                )
-            self.selected = tuple(name for name in self.selected if name not in buildable)
+            self._select_for_example(until)
             options = replace(options, sclk=options.sclk or example.SCLK)
         self.target, self.options, work = target, options, self.work
+        gpus = [] if options.example else usable_gpus(machine, target.architecture)
+        self._can_search = bool(gpus or options.client or options.example)
+        self._lacks_results = (
+            "search" in self.selected and not self._can_search and not find_results(work / "make")
+        )
+        if self._lacks_results:
+            self.selected = tuple(name for name in self.selected if name in _WITHOUT_RESULTS)
+        self._searches = "search" in self.selected and self._can_search and not options.example
         builds_rocblas = options.build_rocblas and "build" in self.selected
-        needs_tensile = builds_rocblas or "create" in self.selected
+        needs_tensile = builds_rocblas or "create" in self.selected or self._searches
         is_massaged = "massage" in self.selected and not options.no_massage
+        chip = target.chip
+        if has_shapes and not chip:
+            chip = target.chip_with(gpus[0].compute_units) if gpus else Chip()
         self._sources = sources = Sources(target, options, work, needs_tensile, builds_rocblas)
-        self._rewriting = Rewriting(target, options, work, sources)
+        self._planning = planning = Planning(target, options, sources, chip or Chip())
+        self._rewriting = Rewriting(target, options, work, sources, chip)
         self._compiling = Compiling(target, options, work, sources, machine, rocm, is_massaged)
+        self._searching = Searching(planning, self._compiling, gpus, self.logs)
+        self._benchmarking = Benchmarking(planning, self._compiling, gpus)
+        self._advice = [
+            *advice.newer_rocm(machine.toolkits(rocm), sources),
+            *advice.hipblaslt_bypass(target, planning.workload if has_shapes else None),
+        ]
+
+    def _select_for_example(self, until: str | None) -> None:
+        if until in _COMPILING_STAGES:
+            raise UsageError("the example's kernels are made up, so it builds no library")
+        if find_results(self.work / "make"):
+            raise UsageError(
+                f"{self.work} holds real tuning results. Give the example its own --work."
+            )
+        self.selected = tuple(name for name in self.selected if name not in _COMPILING_STAGES)
+
+    @classmethod
+    def option_values(
+        cls, target: Any, given: Values, settings: Values, data: DataFolders
+    ) -> Values:
+        shapes = {"shapes": data.find("workloads", given["shapes"])} if given.get("shapes") else {}
+        return {**settings, **given, **shapes}
+
+    def plan(self, *, redo: bool = False) -> Report:
+        return replace(super().plan(redo=redo), results={"warnings": self._advice})
+
+    def run(self, *, redo: bool = False, observer: Observer | None = None) -> Report:
+        observer = observer or Observer()
+        for text in self._advice:
+            observer.notice(text)
+        return super().run(redo=redo, observer=observer)
+
+    def _tuning_stages(self) -> dict[str, Stage]:
+        """Return those that `--shapes` adds."""
+        planning, searching, benchmarking = self._planning, self._searching, self._benchmarking
+        if self.options.example:
+            made_up = Outcome("the example's made-up results stand in for Tensile's")
+            search = Stage(lambda _: made_up, dict)
+            benchmark = Stage(self._example_benchmark, planning.survey_inputs)
+        else:
+            no_gpu = f"no {self.target.architecture} GPU is usable here"
+            search = Stage(
+                searching.search,
+                searching.all_inputs,
+                off=None if self._can_search else no_gpu,
+                intact=searching.is_complete,
+            )
+            benchmark = Stage(
+                benchmarking.benchmark,
+                benchmarking.inputs,
+                off=benchmarking.why_off,
+                intact=self._has_timed_all,
+            )
+        return {
+            "survey": Stage(planning.survey, planning.survey_inputs, (SURVEY,)),
+            "configure": Stage(planning.configure, planning.configure_inputs, (CONFIGS,)),
+            "search": search,
+            "benchmark": benchmark,
+        }
+
+    def _has_timed_all(self) -> bool:
+        record = self._folder.record("benchmark")
+        return bool(record and not record.facts.get("failed"))
+
+    def _example_benchmark(self, stage: RunningStage) -> Outcome:
+        speeds = {size: example.speeds(size.call.m, self.target) for size in self._planning.sizes}
+        facts = benchmark_facts(speeds, None)
+        return Outcome(benchmark_summary(facts), facts)
 
     def _stages(self) -> Mapping[str, Stage]:
         options, sources, work = self.options, self._sources, self.work
         rewriting, compiling = self._rewriting, self._compiling
         no_merge = "--no-merge" if options.no_merge else None
-        units = options.clocked, options.units, self.target.hardware
+        units = options.clocked, options.units, self.target.hardware, rewriting.chip
         bases = work / ASM_FULL, work / ARCHIVE
         return {
+            **(self._tuning_stages() if "survey" in self.selected else {}),
             "provision": Stage(
                 sources.provision, sources.inputs, ("example",), intact=sources.is_provided
             ),
@@ -75,6 +186,7 @@ class TensilePipeline(Pipeline):
                 lambda: {
                     "results": work / EFFICIENCY,
                     "rocBLAS": bases,
+                    "GPU": rewriting.chip,
                     "policy": options.policy or self.target.policy,
                 },
                 (MERGE,),
@@ -109,9 +221,13 @@ class TensilePipeline(Pipeline):
 
     def _problems(self) -> list[Problem]:
         problems = []
-        if "collect" in self.selected and not self.options.example:
+        if self._searches:
+            problems = self._searching.problems()
+        elif "collect" in self.selected and not self.options.example:
             converts = "efficiency" in self.selected and not self.options.no_merge
             problems = self._rewriting.problems(converts=converts)
+        if "benchmark" in self.selected:
+            problems += self._benchmarking.problems()
         return problems + self._sources.problems() + self._compiling.problems()
 
     def _results(self, stages: Mapping[str, StageResult]) -> Mapping[str, Any]:
@@ -129,5 +245,47 @@ class TensilePipeline(Pipeline):
             results["bench_lines"] = self.work / BENCH / "rocblas-bench.sh"
         if "create" in there:
             results["library"] = self.work / LIBRARY
-            results["environment"] = {"ROCBLAS_TENSILE_LIBPATH": self.work / LIBRARY}
+            results["environment"] = {LIBRARY_VARIABLE: self.work / LIBRARY}
+        facts = {name: stages[name].facts for name in stages if name in there}
+        return results | self._tuning_results(facts)
+
+    def _tuning_results(self, facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+        """`facts` has those of the stages that ran, or that were up to date."""
+        results: dict[str, Any] = {
+            "made_up": self.options.example or any(each.get("made_up") for each in facts.values()),
+            "warnings": [
+                *self._advice,
+                *(n for e in facts.values() for n in e.get("warnings", ())),
+            ],
+            "left_to_do": self._left_to_do(facts),
+        }
+        if "survey" in facts:
+            results["survey"] = facts["survey"]["sizes"]
+            results["survey_file"] = self.work / SURVEY / "survey.csv"
+        if "configure" in facts:
+            results["configs"] = config_paths(self.work, facts["configure"])
+        is_from_elsewhere = {"configure", "collect"} <= facts.keys() and "search" not in facts
+        if is_from_elsewhere and (bare := without_results(self._planning.sizes, self.work / EXACT)):
+            results["warnings"].append(
+                f"{self._sources.make} has no result for {counted(len(bare), 'size')}, such as "
+                f"{bare[0]}. Tune the files in {self.work / CONFIGS} on the GPU."
+            )
+        if "benchmark" in facts:
+            results |= {key: facts["benchmark"][key] for key in _BENCHMARK_KEYS}
+        elif "benchmark" in self.selected:
+            text = (
+                f"The library has not been timed, as {self._benchmarking.why_off}. On the GPU, run "
+                f"{self.work / BENCH / 'rocblas-bench.sh'} with and without {LIBRARY_VARIABLE}."
+            )
+            results["warnings"].append(text)
         return results
+
+    def _left_to_do(self, facts: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        if self._lacks_results:
+            return steps_elsewhere(self.work, self._sources.make, self.target.architecture)
+        failures = {"search": "configuration", "benchmark": "size"}
+        return [
+            f"{counted(len(failed), noun)} failed in {name}. The same command tries again."
+            for name, noun in failures.items()
+            if (failed := facts.get(name, {}).get("failed"))
+        ]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from ...pipeline.logic_changes import RowChange
 from .files import Logic, Row, Solution
+from .pool import Pool
 
 _Entry = tuple[Row, Solution]
 
@@ -28,6 +29,17 @@ def diff(old: Logic | None, new: Logic | None) -> Iterator[RowChange]:
             yield RowChange.between(second.size, speeds, was.meaning, now.meaning)
         yield from (RowChange(row.size, "removed", row.measured, None) for row, _ in before)
         yield from (RowChange(row.size, "added", None, row.measured) for row, _ in after)
+    yield from (RowChange(name, "removed", None, None) for name in _rowless_only_in(old, new))
+    yield from (RowChange(name, "added", None, None) for name in _rowless_only_in(new, old))
+
+
+def _rowless_only_in(logic: Logic | None, other: Logic | None) -> Iterator[str]:
+    """Name the kernels that serve any size in one file, and not in the other."""
+    pool = Pool(other.rowless_solutions if other else ())
+    known = len(pool.solutions)
+    for at, solution in enumerate(logic.rowless_solutions if logic else ()):
+        if pool.position_of(solution) >= known:
+            yield f"kernel {solution.values.get('SolutionNameMin') or at}"
 
 
 def _take_pairs(

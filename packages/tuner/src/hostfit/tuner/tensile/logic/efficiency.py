@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ...errors import TunerError, UsageError
 from .files import Logic, Row
+from .provenance import is_made_up
 from .subject import DATA_TYPES
 from .units import Rate, Unit
 
@@ -112,6 +113,10 @@ def unit_of(logic: Logic, said: Unit | None = None) -> Unit:
 
 
 def unit_note(logic: Logic, said: Unit | None = None) -> str:
+    return _unit_note(logic, said) + ("; made up" if is_made_up(logic) else "")
+
+
+def _unit_note(logic: Logic, said: Unit | None) -> str:
     if is_above_100(logic):
         return "in GFLOPS"
     return f"in {said}, as told" if said else "taken as percent, as no speed is above 100"

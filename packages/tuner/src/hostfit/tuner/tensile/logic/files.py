@@ -18,7 +18,7 @@ import yaml
 from hostfit.datafiles import SettingsError, parse_yaml, read_text, write_text
 
 from ...errors import TunerError
-from . import pieces
+from . import map_form, pieces
 from .subject import Subject, describe
 
 MAX_BYTES = 256 << 20  # rocBLAS's largest file is under 20 MiB
@@ -26,8 +26,9 @@ MAX_ELEMENTS = 100
 MAX_ITEMS = 1_000_000  # solutions and rows together
 MAX_ITEM = 1 << 20  # for one of those, and for an element besides them and the range table
 
-_SOLUTIONS, _ORDER, _ROWS, _RANGES, _TILES, _METRIC = range(5, 11)
+_DEVICES, _PROBLEM, _SOLUTIONS, _ORDER, _ROWS, _RANGES, _TILES, _METRIC = range(3, 11)
 _HEAD_BYTES = 16 << 10  # the elements before the solutions take about 2 KiB
+_MAP_KEY = re.compile(r"""(?m)\A\s*\{|^["']?Solutions["']? *:""")
 _PLAIN_ROW = re.compile(
     r"  - - \[((?:[1-9]\d{0,18}, )*[1-9]\d{0,18})\]\n    - \[(0|[1-9]\d{0,8}), (\d{1,20}\.\d+)\]\n"
 )
@@ -133,24 +134,45 @@ class Logic:
     index_order: Sequence[int]
     rows: Sequence[Row]
     pinned: frozenset[int]  # the solutions that the range and tile tables name
-    _head: str
+    tile_solutions: frozenset[int]  # those of the tile table alone
+    head: str  # the comments above its content
     _elements: Sequence[str]
     _anchors: Mapping[str, str]
     _newline: str
+    _map: Mapping[str, Any] | None  # the whole file, if it has Tensile's map form
 
     @property
     def dimensions(self) -> int:
         """How many numbers of a size come before its strides."""
         return int(self.problem.get("TotalIndices", 4))
 
+    @property
+    def is_free_size(self) -> bool:
+        return "FreeSize" in self.subject.matching
+
+    @property
+    def rowless_solutions(self) -> list[Solution]:
+        """Those that can run though no row names them. No Tensile still reads the range table."""
+        live = range(len(self.solutions)) if self.is_free_size else sorted(self.tile_solutions)
+        return [self.solutions[at] for at in live]
+
+    @property
+    def device_names(self) -> Any:
+        return _parse(self._elements[_DEVICES], self._anchors, str(self.path))[0]
+
     def with_table(self, solutions: Sequence[Solution], rows: Sequence[Row]) -> "Logic":
         return replace(self, solutions=solutions, rows=rows)
 
     def write(self, path: Path) -> None:
+        if self._map:
+            rows = [[list(row.size), [row.solution, row.speed]] for row in self.rows]
+            whole = map_form.with_table(self._map, [each.values for each in self.solutions], rows)
+            write_text(path, (self.head + pieces.dump(whole)).replace("\n", self._newline))
+            return
         elements = list(self._elements)
         for at, parts in ((_SOLUTIONS, self.solutions), (_ROWS, self.rows)):
             elements[at] = pieces.join_items([part.text for part in parts], elements[at])
-        text = self._head + pieces.mend_aliases("".join(elements), self._anchors)
+        text = self.head + pieces.mend_aliases("".join(elements), self._anchors)
         del elements  # a large file's copies add up
         write_text(path, text.replace("\n", self._newline))
 
@@ -159,10 +181,10 @@ def read_logic(path: Path, *, thorough: bool = False) -> Logic:
     """Read a logic file. Its solutions are parsed on first use, or now if `thorough` is set."""
     text = read_text(path, MAX_BYTES)
     newline = "\r\n" if "\r\n" in text else "\n"
-    head, elements, anchors = _cut(text.replace("\r\n", "\n"), path)
+    head, elements, anchors, as_map = _cut(text.replace("\r\n", "\n"), path)
     del text
     values = _small_elements(elements, anchors, path)
-    problem = values[4]
+    problem = values[_PROBLEM]
     solutions = [
         Solution(piece, anchors, f"{path}, solution {at}")
         for at, piece in enumerate(_items(elements[_SOLUTIONS], path))
@@ -170,15 +192,16 @@ def read_logic(path: Path, *, thorough: bool = False) -> Logic:
     elements[_SOLUTIONS] = "" if solutions else elements[_SOLUTIONS]
     rows = [_row(piece, anchors, path) for piece in _items(elements[_ROWS], path)]
     tiles = (values.get(_TILES) or {}).get("TileSelectionIndices")
-    pinned = [*_range_solutions(values[_RANGES]), *(tiles if isinstance(tiles, list) else ())]
+    tiles = tiles if isinstance(tiles, list) else []
+    pinned = [*_range_solutions(values[_RANGES]), *tiles]
     for position in [*(row.solution for row in rows), *pinned]:
         if not _is_count(position) or position >= len(solutions):
             raise TunerError(
                 f"{path}: a table names solution {position}, but there are {len(solutions)}"
             )
     subject = describe(values[1], values[2], problem, [values[at] for at in values if at > _TILES])
-    table = solutions, values[_ORDER] or (), rows, frozenset(pinned)
-    logic = Logic(path, subject, problem, *table, head, elements, anchors, newline)
+    table = solutions, values[_ORDER] or (), rows, frozenset(pinned), frozenset(tiles)
+    logic = Logic(path, subject, problem, *table, head, elements, anchors, newline, as_map)
     count = logic.dimensions
     for row in rows:
         if len(row.size) < count:
@@ -220,7 +243,7 @@ def _small_elements(elements: list[str], anchors: Mapping[str, str], path: Path)
         for at, element in enumerate(elements)
         if at not in (_SOLUTIONS, _ROWS)
     }
-    problem = values[4]
+    problem = values[_PROBLEM]
     if not (isinstance(problem, dict) and "DataType" in problem and isinstance(values[1], str)):
         raise NotLogic(f"{path}: not a logic file: it lacks a schedule name or a problem type")
     if not _is_count(problem.get("TotalIndices", 4)):
@@ -250,19 +273,33 @@ def _check_lengths(texts: Sequence[str], path: Path) -> None:
         raise TunerError(f"{path}: a part of it is larger than the limit of {MAX_ITEM >> 20} MiB")
 
 
-def _cut(text: str, path: Path) -> tuple[str, list[str], dict[str, str]]:
-    if text.count("\n- ") > MAX_ELEMENTS:
+def _cut(text: str, path: Path) -> tuple[str, list[str], dict[str, str], Any]:
+    """Return the comments, the elements, the anchors, and the document if it is in map form."""
+    as_map, is_map = None, not text.startswith("- ") and bool(_MAP_KEY.search(text))
+    if text.count("\n- ") > (MAX_ITEMS if is_map else MAX_ELEMENTS):
         raise NotLogic(f"{path}: not a logic file: past the limit of {MAX_ELEMENTS} elements")
     if text.count("\n  - ") > MAX_ITEMS:
         raise TunerError(f"{path}: past the limit of {MAX_ITEMS:,} solutions and rows")
     parts = pieces.cut(text, (_SOLUTIONS, _ROWS))
     if parts is None:
-        if not isinstance(parse_yaml(text, str(path)), list):
-            raise NotLogic(f"{path}: not a logic file in Tensile's list form")
-        parts = pieces.cut(pieces.dump(_parse(text, {}, str(path))), (_SOLUTIONS, _ROWS))
+        if not isinstance(parse_yaml(text, str(path)), dict if is_map else list):
+            raise NotLogic(f"{path}: not a logic file in Tensile's list or map form")
+        document = _parse(text, {}, str(path))
+        if is_map:
+            as_map, document = document, _from_map(document, path)
+        parts = pieces.cut(pieces.comments(text) + pieces.dump(document), (_SOLUTIONS, _ROWS))
     if parts is None:
         raise NotLogic(f"{path}: not a logic file: elements 5 and 7 are not tables")
-    return parts
+    return *parts, as_map
+
+
+def _from_map(document: dict[str, Any], path: Path) -> list[Any]:
+    if not map_form.is_map_form(document):
+        raise NotLogic(f"{path}: not a logic file: it lacks ProblemType or Solutions")
+    try:
+        return map_form.as_list(document)
+    except ValueError as error:
+        raise NotLogic(f"{path}: {error}") from error
 
 
 def _parse(text: str, anchors: Mapping[str, str], where: str) -> Any:

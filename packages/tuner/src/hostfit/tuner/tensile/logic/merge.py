@@ -22,6 +22,7 @@ def merge(base: Logic, results: Sequence[Logic], policy: Policy, tally: Tally) -
         if each.subject != base.subject:
             cause = each.subject.difference_from(base.subject)
             raise TunerError(f"{each.path} cannot be merged into {base.path}: {cause}")
+    base = _with_rowless_solutions(base, results, tally)
     table = _Table(base)
     incoming = [(row, each.solutions[row.solution]) for each in results for row in each.rows]
     chosen = _fastest(incoming, None if table.keeps_strides else base.dimensions)
@@ -32,6 +33,24 @@ def merge(base: Logic, results: Sequence[Logic], policy: Policy, tally: Tally) -
     for row, solution in sorted(fresh, key=lambda pair: not table.alike(*pair)):
         table.offer(row, solution, policy, tally)
     return table.result()
+
+
+def _with_rowless_solutions(base: Logic, results: Sequence[Logic], tally: Tally) -> Logic:
+    """A FreeSize file gains the kernels that it lacks. Tile tables cannot be joined."""
+    pool = Pool(base.rowless_solutions)
+    known = len(pool.solutions)
+    for result in results:
+        for solution in result.rowless_solutions:
+            if pool.position_of(solution) >= known and not base.is_free_size:
+                raise TunerError(
+                    f"{result.path} cannot be merged into {base.path}: its tile table has "
+                    "kernels that would be lost. Tune again without TileAwareSelection."
+                )
+    added = [each.changed(SolutionIndex=n) for n, each in enumerate(pool.solutions) if n >= known]
+    if base.is_free_size:
+        tally.added += len(added)
+        tally.kept += sum(len(each.solutions) for each in results) - len(added)
+    return base.with_table([*base.solutions, *added], base.rows)
 
 
 def _fastest(
@@ -120,7 +139,8 @@ class _Table:
         """Put new solutions where replaced ones stood, so that no untouched row is renumbered."""
         known = len(self.base.solutions)
         used = {row.solution for row in self.rows} | self.base.pinned
-        free = sorted({row.solution for row in self.base.rows} - used, reverse=True)
+        replaceable = () if self.base.is_free_size else self.base.rows
+        free = sorted({row.solution for row in replaceable} - used, reverse=True)
         solutions, moved = self.pool.solutions[:known], {}
         for position in sorted(used - set(range(known))):
             place = moved[position] = free.pop() if free else len(solutions)

@@ -1,6 +1,7 @@
 """The steps alone, on files or folders. Each works out its whole result before any is written."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from hostfit.datafiles import SettingsError
@@ -13,17 +14,22 @@ from .efficiency import Clocked, Hardware, Units, unit_note, unit_of
 from .files import Logic, read_logic
 from .massage import massage
 from .pairing import NeedsClock, group_results, in_common_unit, merge_groups
+from .shadows import Chip, routed, shadow_warnings, specific_files
 from .trees import Tree, logic_paths, result_paths
 from .units import Unit
 
 
 def merge_files(
-    base: Path, increment: Path, out: Path, policy: Policy, units: Units
+    base: Path, increment: Path, out: Path, policy: Policy, units: Units, chip: Chip | None = None
 ) -> PendingWrites:
-    """Return the files that gain results. The base's others are left out."""
+    """Return the files that gain results. The base's others are left out.
+
+    With a chip, each row joins the file that rocBLAS reads first on it.
+    """
     tree, only = _tree(base), read_logic(base) if base.is_file() else None
     results = [read_logic(path, thorough=True) for path in _paths(increment)]
-    groups = group_results(results, tree.base_of)
+    parts = [part for each in results for part in routed(each, tree, chip)]
+    groups = group_results(parts, tree.base_of)
     is_one_file = base.is_file() and not out.is_dir()
     strays = [each for group in groups if not group.base for each in group.results]
     if only and strays and (is_one_file or increment.is_file()):
@@ -43,9 +49,24 @@ def merge_files(
     files, facts = {}, []
     for group, note, merged in zip(groups, notes, merge_groups(groups, tree, policy), strict=True):
         files[path := out if is_one_file else _folder(out) / merged.place] = merged.logic
-        unit = unit_note(group.base, units.base) if group.base and group.base.rows else note[0]
+        unit = note[0]
+        if group.base and group.base.rows:
+            unit = unit_note(replace(group.base, head=merged.logic.head), units.base)
         facts.append(merged.facts | {"path": path, "unit": unit})
-    return PendingWrites(files, facts)
+    return PendingWrites(files, facts, [*_shadow_warnings(base, parts, chip)])
+
+
+def _shadow_warnings(base: Path, results: list[Logic], chip: Chip | None) -> Iterator[str]:
+    """A file that is read first may be in a folder beside the base's."""
+    around = next((each for each in base.resolve().parents if each.name == "asm_full"), base)
+    remedy = (
+        f"To merge into the file that your GPU reads, give {around} as BASE, and the GPU's "
+        "product name in --target."
+    )
+    for schedule in dict.fromkeys(each.subject.schedule for each in results if around.is_dir()):
+        tree = specific_files(around, schedule)
+        for result in results:
+            yield from shadow_warnings(result, tree, chip, remedy)
 
 
 def convert_files(
@@ -94,7 +115,8 @@ def diff_files(old: Path, new: Path, unit: Unit | None = None) -> list[Facts]:
             raise TunerError(f"{notes}. See tune.efficiency and --unit.")
         if changes := list(diff(first, second)):
             paths = {"old": first and first.path, "new": second and second.path}
-            facts.append(paths | {"unit": unit_note(filled[0], unit), "changes": changes})
+            note = unit_note(filled[0], unit) if filled else "with no speeds"
+            facts.append(paths | {"unit": note, "changes": changes})
     return facts
 
 

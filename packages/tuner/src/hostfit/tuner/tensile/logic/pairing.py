@@ -9,6 +9,7 @@ from ...pipeline.policy import Policy, Tally
 from .efficiency import Clocked, Hardware, Units, unit_note, unit_of
 from .files import Logic
 from .merge import merge
+from .provenance import is_made_up, marked_as_made_up
 from .subject import Subject
 from .trees import Tree
 from .units import Unit
@@ -92,7 +93,13 @@ def merge_groups(groups: Iterable[Group], tree: Tree, policy: Policy) -> Iterato
         else:
             first, *others = group.results
             logic = merge(first, others, Policy.FASTER, Tally())
-            added = len(logic.rows)
-            tally = Tally(added=added, kept=sum(len(each.rows) for each in group.results) - added)
+            added = _entries(logic)
+            tally = Tally(added=added, kept=sum(map(_entries, group.results)) - added)
+        if any(map(is_made_up, group.results)):
+            logic = marked_as_made_up(logic)
         taken.add(place := tree.place_for(logic, taken))
         yield Merged(place, logic, group.base, tally)
+
+
+def _entries(logic: Logic) -> int:
+    return len(logic.solutions if logic.is_free_size else logic.rows)

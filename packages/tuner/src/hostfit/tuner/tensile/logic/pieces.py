@@ -116,6 +116,11 @@ def cut(text: str, lists: Sequence[int]) -> tuple[str, list[str], dict[str, str]
     return (text[:start], elements, anchors) if simple and anchors.keys() >= {*aliases} else None
 
 
+def comments(text: str) -> str:
+    """Return the lines of comment that a file starts with."""
+    return "".join(re.findall(r"(?m)^#.*\n", head[0] if (head := _HEAD.match(text)) else ""))
+
+
 def items(element: str) -> list[str]:
     """Return each item of a list element, starting with `  - `."""
     if _is_empty(element):

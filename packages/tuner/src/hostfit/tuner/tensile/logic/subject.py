@@ -4,6 +4,7 @@ File names do not tell: type codes were renamed (`HBH` became `HHS_BH`), and nam
 describe other things. Two files can be merged when their subjects are equal.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,32 +13,34 @@ DATA_TYPES = ("S", "D", "C", "Z", "H", "4xi8", "I", "B", "I8", "X", "F8", "B8", 
 
 _SINGLE, _HALF, _BFLOAT16 = (DATA_TYPES.index(name) for name in "SHB")
 
-# The problem type's key set grows with Tensile's version. These keys tell problems apart; one that
-# is absent is off.
-_FEATURES = (
-    "OperationType",
-    "NumIndicesC",
-    "IndexAssignmentsA",
-    "IndexAssignmentsB",
-    "MirrorDimsA",
-    "MirrorDimsB",
-    "ComplexConjugateA",
-    "ComplexConjugateB",
-    "HighPrecisionAccumulate",
-    "UseBeta",
-    "UseInitialStridesAB",
-    "UseInitialStridesCD",
-    "Fp16AltImpl",
-    "Fp16AltImplRound",
-    "F32XdlMathOp",
-    "StochasticRounding",
-    "ConvolutionConfig",
-    "GroupedGemm",
-    "UseBias",
-    "Activation",
-    "UseScaleAB",
-    "UseScaleAlphaVec",
+# A problem type's keys grow with Tensile's version. Any key tells problems apart, even one that is
+# not known here, except these: they follow from the others, or select no kernel.
+_DERIVED = re.compile(
+    r"AssignedDerivedParameters|Index(0|1|01[AB]|Unroll[ABM]?|AssignmentLD[ABC])"
+    r"|IndexAssignments(LD|Metadata)|Indices(Batch|Free|Summation)|TotalIndices"
+    r"|NumIndices(Batch|Free|LD|Summation)|TLU[AB]|Tensor[01]|Tile[AB]|Transpose[AB]|Batched"
+    r"|DataTypeMetadata|UseInitialStrides|SilentHighPrecisionAccumulate|AllowNoFreeDims"
+    r"|TileAwareSelection|BetaOnlyUseBias"
 )
+_TYPE_KEYS = ("DataType", "DestDataType", "ComputeDataType")
+# What an absent key means, unless that is "off" or follows from the types.
+_DEFAULTS = {
+    "OperationType": "GEMM",
+    "UseBeta": True,
+    "StridedBatched": True,
+    "Fp32toFp8SWClip": True,
+    "SupportUserArgs": True,
+    "BiasSrc": "D",
+    "ActivationType": "none",
+}
+# Each of these counts only where the key after it is on.
+_DETAILS = {
+    "DataTypeE": "UseE",
+    "DataTypeAmaxD": "OutputAmaxD",
+    "ActivationComputeDataType": "Activation",
+    "BiasDataTypeList": "UseBias",
+    "BiasSrc": "UseBias",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,17 @@ class Subject:
     def data_type(self) -> str:
         is_xf32 = ("F32XdlMathOp", str(DATA_TYPES.index("X"))) in self.features
         return "X" if is_xf32 else type_name(self.types[0])
+
+    @property
+    def is_equality(self) -> bool:
+        """Whether the file serves only its own sizes. Any other lends its kernels to all."""
+        return "Equality" in self.matching
+
+    @property
+    def for_any_chip(self) -> "Subject":
+        """That of the general file, which has no limit to some chips or to its own sizes."""
+        matching = tuple(each for each in self.matching if each != "Equality")
+        return replace(self, compute_units=None, is_apu=None, matching=matching)
 
     def may_be(self, other: "Subject") -> bool:
         """Compare what the first elements of two files say, apart from the schedule's name."""
@@ -98,10 +112,6 @@ def describe(
     compute = problem.get("ComputeDataType", output)
     if problem.get("HighPrecisionAccumulate") and compute in (_HALF, _BFLOAT16):
         compute = _SINGLE  # as Tensile itself reads files from before the renaming
-    values = {"UseInitialStridesAB": problem.get("UseInitialStrides"), **problem}
-    features = {key: str(values[key]) for key in _FEATURES if values.get(key)}
-    if not problem.get("StridedBatched", True):
-        features["StridedBatched"] = "False"
     count, is_apu = device.get("CUCount"), device.get("IsAPU")
     return Subject(
         schedule=schedule,
@@ -111,7 +121,25 @@ def describe(
         types=tuple(
             each if isinstance(each, int) else str(each) for each in (data, output, compute)
         ),
-        features=tuple(features.items()),
+        features=_features(problem, data, output, compute),
         per_cu=bool(rest) and rest[0] == "CUEfficiency",
-        matching=tuple(str(value) for value in rest[1:] if value),
+        matching=tuple(str(value) for value in rest[1:] if value not in (None, False, "Euclidean")),
     )
+
+
+def _features(
+    problem: Mapping[str, Any], data: object, output: object, compute: object
+) -> tuple[tuple[str, str], ...]:
+    """Return the keys that tell problems apart, where they do not have their default."""
+    defaults = _DEFAULTS | {"DataTypeA": data, "DataTypeB": data, "DataTypeE": output}
+    defaults |= {"DataTypeAmaxD": compute, "ActivationComputeDataType": compute}
+    features = {}
+    for key, value in {"UseInitialStridesAB": problem.get("UseInitialStrides"), **problem}.items():
+        if key in _TYPE_KEYS or _DERIVED.fullmatch(str(key)):
+            continue
+        if key in _DETAILS and not problem.get(_DETAILS[key]):
+            continue
+        if value != defaults[key] if key in defaults else value:
+            # One file has 1 where another has true.
+            features[str(key)] = "True" if value == 1 and "Type" not in str(key) else str(value)
+    return tuple(sorted(features.items()))

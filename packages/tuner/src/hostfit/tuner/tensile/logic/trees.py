@@ -119,6 +119,17 @@ class Tree:
             )
         return bases[0] if bases else None
 
+    @property
+    def subjects(self) -> list[Subject]:
+        """What the first elements of its files say."""
+        return [*filter(None, self._heads.values())]
+
+    def for_problem(self, subject: Subject) -> list[Logic]:
+        """Return the files that serve the same calls, on any chip of the architecture."""
+        wanted = subject.for_any_chip
+        likely = (p for p, h in self._heads.items() if not h or h.for_any_chip.may_be(wanted))
+        return [n for n in map(self._read, likely) if n and n.subject.for_any_chip == wanted]
+
     def place_for(self, logic: Logic, taken: set[Path]) -> Path:
         """Return a file's relative path: its own if it is of this tree, or else a free one."""
         if logic.path in self._heads:

@@ -1,0 +1,9 @@
+backend: tensile
+summary: AMD Radeon RX 5500 XT, through Tensile
+stages: [provision, collect, efficiency, merge, massage, build, create, verify]
+policy: faster
+schedule: navi14
+architecture: gfx1012
+aliases: [gfx1012]
+products: {RX 5500 XT: 22}
+spaces: [rdna, source]

@@ -1,0 +1,1 @@
+"""From the sizes of a workload to the configurations that Tensile tunes."""

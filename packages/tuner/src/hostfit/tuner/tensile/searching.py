@@ -1,0 +1,197 @@
+"""The stage that has Tensile time the candidates, one configuration at a time on each GPU."""
+
+import contextlib
+import shlex
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hostfit.buildcfg import MissingPrerequisites, Problem, job_count
+from hostfit.datafiles import counted
+from hostfit.hwinfo import Accelerator
+
+from ..errors import TunerError
+from ..pipeline.digests import digest
+from ..pipeline.stages import Outcome, RunningStage
+from . import create
+from .checkouts import TUNER
+from .compiling import Compiling
+from .config_run import ConfigRun, is_finished
+from .configs.files import Configuration
+from .configs.sizes import WantedSize, row_size
+from .layout import CONFIGS
+from .logic.files import read_logic
+from .logic.subject import describe
+from .logic.trees import result_paths
+from .planning import Planning
+from .tensile_process import TensileProcess, Tuner
+
+MEASURED, MADE_UP = "hostfit-search", "hostfit-made-up"  # folders under make/
+
+_POLL_SECONDS = 0.05
+_BUILT_CLIENT = "0_Build/client/tensile_client"
+
+
+@dataclass(frozen=True)
+class Searching:
+    planning: Planning
+    compiling: Compiling
+    gpus: Sequence[Accelerator]
+    logs: Path
+
+    def problems(self) -> list[Problem]:
+        tensile, client = self.compiling.sources.tensile, self.planning.options.client
+        problems = []
+        if client and not shutil.which(client.absolute()):
+            problems.append(
+                Problem(f"--client: {client} is not a program.", "Name tensile_client.")
+            )
+        if tensile and not (tensile / TUNER).is_file():
+            remedy = "Name a whole Tensile checkout in --tensile-path."
+            problems.append(Problem(f"{tensile / TUNER} does not exist.", remedy))
+        elif tensile:
+            problems += MissingPrerequisites.of(lambda: create.read_usage(tensile, TUNER))
+        return problems
+
+    def inputs(self) -> dict[str, object]:
+        kinds = sorted({(each.device_id, each.compute_units) for each in self.gpus}, key=str)
+        client = self.planning.options.client
+        return {**self.compiling.compilers(), "GPUs": kinds, "client": client}
+
+    def all_inputs(self) -> dict[str, object]:
+        return {"configurations": self.compiling.work / CONFIGS, **self.inputs()}
+
+    def _stores(self) -> dict[str, Path]:
+        """Return where each configuration's results go. Another input gives another folder."""
+        folder = self.compiling.sources.make / (MEASURED if self.gpus else MADE_UP)
+        context = digest(self.inputs())
+        return {
+            path.stem: folder / f"{path.stem}-{digest([context, path])[:12]}"
+            for path in (self.compiling.work / CONFIGS).glob("*.yaml")
+        }
+
+    def is_complete(self) -> bool:
+        return all(map(is_finished, self._stores().values()))
+
+    def search(self, stage: RunningStage) -> Outcome:
+        stores, configurations = self._stores(), self.planning.configurations
+        # Made-up speeds must not meet measured ones, nor those of an earlier stand-in.
+        made_up = (self.compiling.sources.make / MADE_UP).glob("*")
+        for store in {*made_up} - {*stores.values()} | {*(stores.values() if stage.redo else ())}:
+            shutil.rmtree(store, ignore_errors=True)
+        waiting = [each for each in configurations if not is_finished(stores[each.name])]
+        ended = self._run_all(waiting, stores, stage) if waiting else []
+        failures = [
+            f"{run.configuration.name} failed: {run.fault} Its log is {run.log}"
+            for run in ended
+            if run.fault
+        ]
+        if len(failures) == len(configurations):
+            raise TunerError(f"no configuration could be tuned. {failures[0]}")
+        done = [each for each in configurations if is_finished(stores[each.name])]
+        untimed = [size for each in done for size in without_results(each.sizes, stores[each.name])]
+        warnings = [*failures]
+        if rejected := sum(len(run.rejected) for run in ended):
+            warnings.append(f"This Tensile rejected {counted(rejected, 'candidate')}.")
+        if untimed:
+            count = counted(len(untimed), "size")
+            warnings.append(f"No kernel gave the right answer for {count}, such as {untimed[0]}.")
+        sizes = sum(len(each.sizes) for each in done) - len(untimed)
+        where = f"on {counted(len(self.gpus), 'GPU')}" if self.gpus else "with made-up speeds"
+        summary = f"{counted(sizes, 'size')} {where}; {counted(len(ended), 'configuration')} run"
+        summary += f", {len(configurations) - len(waiting)} reused, {len(failures)} failed"
+        failed = [run.configuration.name for run in ended if run.fault]
+        return Outcome(summary, {"failed": failed, "made_up": not self.gpus, "warnings": warnings})
+
+    def _run_all(
+        self, configurations: list[Configuration], stores: dict[str, Path], stage: RunningStage
+    ) -> list[ConfigRun]:
+        tuner, waiting = self._tuner(), configurations[::-1]
+        client = self._client(tuner, stage)
+        idle: list[Accelerator | None] = [*self.gpus[::-1]] or [None]
+        running, ended = list[ConfigRun](), list[ConfigRun]()
+        total = sum(len(each.groups) for each in configurations)
+        try:
+            while waiting or running:
+                while waiting and idle:
+                    name = (configuration := waiting.pop()).name
+                    scratch, log = stage.scratch / name, self.logs / f"search/{name}.log"
+                    places = {"store": stores[name], "scratch": scratch, "log": log}
+                    running.append(ConfigRun(configuration, tuner, client, idle.pop(), **places))
+                    running[-1].start()
+                    stage.log(f"{name}: started. Its log is {log}")
+                time.sleep(_POLL_SECONDS)
+                for run in [each for each in running if each.has_ended()]:
+                    running.remove(run)
+                    run.close(is_interrupted=False)
+                    ended.append(run)
+                    idle.append(run.gpu)
+                    stage.log(f"{run.configuration.name}: {run.fault or 'done'}")
+                done = sum(len(each.configuration.groups) for each in ended)
+                names = ", ".join(each.configuration.name for each in running)
+                stage.observer.progress(done + sum(n.groups_done for n in running), total, names)
+        finally:
+            for run in running:
+                run.close(is_interrupted=True)
+        return ended
+
+    def _tuner(self) -> Tuner:
+        compiling, tensile = self.compiling, self.compiling.sources.tensile
+        assert tensile  # provision has failed otherwise
+        jobs = compiling.options.jobs or job_count(compiling.machine, create.BYTES_PER_JOB)
+        return Tuner(
+            tensile,
+            create.read_usage(tensile, TUNER),
+            compiling.toolchain(),
+            compiling.target.architecture,
+            jobs=max(1, jobs // max(1, len(self.gpus))),
+        )
+
+    def _client(self, tuner: Tuner, stage: RunningStage) -> Path:
+        """Tensile builds its client before anything else, even for a configuration with no work."""
+        if client := self.planning.options.client:
+            return client.absolute()
+        clients, log = self.compiling.work / ".hostfit/client", self.logs / "search/client.log"
+        client = clients / digest(self.compiling.compilers())[:12] / _BUILT_CLIENT
+        if not client.is_file():
+            shutil.rmtree(clients, ignore_errors=True)
+            stage.observer.progress(0, 0, "building Tensile's client")
+            with contextlib.closing(TensileProcess(tuner, client.parents[2], None, log)) as process:
+                process.start("GlobalParameters: {}\nBenchmarkProblems: []\n")
+                while not process.has_ended():
+                    time.sleep(_POLL_SECONDS)
+                if not client.is_file():
+                    raise TunerError(
+                        f"Tensile could not build its client; see {log}. The client needs the "
+                        "headers of Boost, LLVM, msgpack and ROCm SMI. Or name a built one with "
+                        "--client."
+                    )
+        return client
+
+
+def without_results(sizes: Sequence[WantedSize], folder: Path) -> list[str]:
+    """Name the sizes for which no logic file in a folder has a row."""
+    files = map(read_logic, result_paths(folder))
+    timed = {(n.subject.types, n.subject.features, r.size[:4]) for n in files for r in n.rows}
+    subjects = {n: describe("", "", n.as_in_logic, ()) for n in {size.problem for size in sizes}}
+    return [
+        str(size.call)
+        for size, subject in ((each, subjects[each.problem]) for each in sizes)
+        if (subject.types, subject.features, row_size(size.call)[:4]) not in timed
+    ]
+
+
+def steps_elsewhere(work: Path, make: Path, architecture: str) -> list[str]:
+    """Say how to tune without this machine."""
+    loop = 'for each in configs/*.yaml; do Tensile/bin/Tensile "$each" "runs/${each##*/}"; done'
+    return [
+        f"No {architecture} GPU is usable here, so nothing was tuned. Either run the same command "
+        "on a machine that has one, or:",
+        f"1. Copy {shlex.quote(str(work / CONFIGS))} into a Tensile checkout on that machine.",
+        f"2. There, run: {loop}",
+        "   Note the GPU's clock meanwhile, with: rocm-smi --showgpuclocks",
+        f"3. Copy its folder `runs` into {shlex.quote(str(make))} here.",
+        "4. Run this command again, with --sclk and that clock in MHz.",
+    ]

@@ -1,0 +1,101 @@
+"""One run of a checkout's own Tensile, which goes on while others do."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .checkouts import TUNER
+from .create import code_object_version, known_options
+from .toolchain import Toolchain
+
+SILENCE_SECONDS = 1800  # after which a run counts as hung
+
+_TAIL_BYTES = 8192
+_SHELL_WORD = re.compile(r"[\w./+-]+")
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """A checkout's Tensile, with what it needs."""
+
+    checkout: Path
+    usage: str  # its help, which tells its options
+    toolchain: Toolchain
+    architecture: str
+    jobs: int
+
+
+class TensileProcess:
+    """Tensile puts its paths into a shell script without quotes, so it gets links to them."""
+
+    def __init__(self, tuner: Tuner, out: Path, client: Path | None, log: Path) -> None:
+        self._tuner, self._log = tuner, log
+        plain = _SHELL_WORD.fullmatch(tempfile.gettempdir())
+        self._folder = tempfile.TemporaryDirectory(
+            prefix="hostfit-", dir=None if plain else "/tmp", ignore_cleanup_errors=True
+        )
+        self._links, self._has_client = Path(self._folder.name), bool(client)
+        out.mkdir(parents=True, exist_ok=True)
+        (self._links / "out").symlink_to(out)
+        if client:
+            (self._links / "client").symlink_to(client)
+        # On a machine with several kinds of GPU, Tensile would take the last that it finds.
+        self.enumerator = self._links / "enumerator"
+        self.enumerator.write_text(f"#!/bin/sh\necho {shlex.quote(tuner.architecture)}\n")
+        self.enumerator.chmod(0o755)
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, configuration: str) -> None:
+        tuner, links = self._tuner, self._links
+        (links / "config.yaml").write_text(configuration)
+        command = [sys.executable, "-u", str(tuner.checkout / TUNER), "config.yaml", f"{links}/out"]
+        command += known_options(tuner.usage, tuner.toolchain, f"--arch={tuner.architecture}")
+        command.append(f"--code-object-version={code_object_version(tuner.usage)}")
+        command += [f"--prebuilt-client={links}/client"] if self._has_client else []
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        with self._log.open("a") as log:
+            print("$", shlex.join(command), file=log, flush=True)
+            self._process = subprocess.Popen(
+                command,
+                cwd=links,
+                env={**tuner.toolchain.environ, "TMPDIR": str(links)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    def has_ended(self) -> bool:
+        assert self._process
+        return self._process.poll() is not None or self._is_silent()
+
+    def fault(self) -> str | None:
+        """Once it has ended, return why it failed."""
+        assert self._process
+        if self._process.returncode is None:
+            return f"it printed nothing for {SILENCE_SECONDS // 60} minutes"
+        if self._process.returncode == 0:
+            return None
+        with self._log.open("rb") as file:
+            file.seek(max(0, self._log.stat().st_size - _TAIL_BYTES))
+            lines = file.read().decode(errors="replace").strip().splitlines()
+        return " ".join(line.strip()[:200] for line in lines[-2:] if not line.startswith("$ "))
+
+    def close(self) -> None:
+        """End it with all that it started."""
+        if self._process:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        self._folder.cleanup()
+
+    def _is_silent(self) -> bool:
+        return time.time() - self._log.stat().st_mtime > SILENCE_SECONDS
