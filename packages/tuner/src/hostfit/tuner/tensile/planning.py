@@ -64,6 +64,7 @@ class Planning:
         return self.survey_inputs() | {
             "candidates": self.options.candidates,
             "search space": self.target.space_files,
+            "hostfit": Path(__file__).with_name("configs"),
         }
 
     @cached_property
