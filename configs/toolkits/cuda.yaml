@@ -3,6 +3,11 @@ vendor: nvidia
 install: >-
   Install NVIDIA's CUDA toolkit, or its wheels with
   `pip install "cuda-toolkit[nvcc,cudart,cccl]"`, or name a root in CUDA_HOME.
+least_drivers: {11: 450, 12: 525, 13: 580} # from the release notes, on minor version compatibility
+install_older: >-
+  Update NVIDIA's driver, or get CUDA {version}. Its libraries come with
+  `pip install "cuda-toolkit[cublas,cudart]=={version}.*"`. Those wheels have no nvcc, which comes
+  with NVIDIA's installer or with `conda install -c conda-forge cuda-toolkit={version}`.
 variables: [CUDA_HOME, CUDA_PATH]
 program: nvcc
 roots:

@@ -4,7 +4,7 @@
     scripts/run python scripts/benchmarks/cuda_gemm.py work/cuda SHAPES
 
 Both are called from C on one stream, in shuffled turns, on random operands that rotate past the L2
-cache. Device events time batches of calls, so the cost of a launch counts. The best time is taken.
+cache. Batches of calls are timed as CUDA graphs, so launches cost nothing. The best is taken.
 """
 
 import argparse
@@ -24,19 +24,20 @@ from hostfit.tuner.workloads import read_workload
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("work", type=Path)
-    parser.add_argument("shapes", type=Path)
+    parser.add_argument("shapes", help="a file, or a workload's name")
     parser.add_argument("--seconds", type=float, default=2, help="for each size")
     parser.add_argument("--tf32", action="store_true", help="if the library was tuned so")
+    parser.add_argument("--short-sums", action="store_true", help="the same")
     options = parser.parse_args()
     spec = load_record(ToolkitSpec, data_file("toolkits", "cuda"), name="cuda")
     try:
-        toolchain = find_toolchain(probe(), spec, options.tf32)
+        toolchain = find_toolchain(probe(), spec, options.tf32, options.short_sums)
     except MissingPrerequisites as error:
         sys.exit(str(error))
     library, ratios = options.work.resolve() / "library/install/lib/libhostfit_cuda_gemm.so", []
     print(*toolchain.identity.values(), "\nsize: microseconds of hostfit and cuBLAS, and the ratio")
     with tempfile.TemporaryDirectory() as folder, toolchain.open_runner(Path(folder), 1) as runner:
-        for size in read_workload(options.shapes).sizes:
+        for size in read_workload(data_file("workloads", options.shapes)).sizes:
             if fault := runner.verify(library, size):
                 sys.exit(f"wrong at {size}: {fault}")
             ours, theirs = runner.compare(library, size, options.seconds)

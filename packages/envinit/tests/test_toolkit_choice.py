@@ -1,5 +1,7 @@
 """Which toolkits --gpu sets up, on made-up machines."""
 
+from dataclasses import replace
+
 import pytest
 
 from hostfit.envinit import Choices, NoToolkit, make_plan
@@ -49,3 +51,27 @@ def test_toolkits_are_narrowed_to_the_devices(write_tree, files, chosen, warning
 def test_no_toolkit_is_an_error_that_says_where_and_how(write_tree):
     with pytest.raises(NoToolkit, match=r"(?s)\$CUDA_HOME, /opt/CUDA.*Get CUDA.*Get ROCM"):
         make_plan(probe(write_tree(NVIDIA)), Choices(toolkits=SPECS), {})
+
+
+@pytest.mark.parametrize(
+    ("driver", "toolkits", "chosen", "warning"),
+    [
+        ("580.65.06", [("13.0", "PATH"), ("12.4", "PATH")], "13.0", ""),
+        ("550.54", [("13.0", "PATH"), ("12.4", "PATH")], "12.4", ""),
+        ("550.54", [("13.0", "CUDA_HOME"), ("12.4", "PATH")], "13.0", "CUDA 12 at most. Get 12."),
+        ("470.82", [("12.4", "PATH")], "12.4", "CUDA 11 at most. Get 11."),
+        ("999.1", [("14.0", "PATH")], "14.0", ""),
+    ],
+)
+def test_a_toolkit_must_suit_the_driver(write_tree, driver, toolkits, chosen, warning):
+    spec = replace(SPECS[0], least_drivers={"12": 525, "13": 580}, install_older="Get {version}.")
+    saved = (f"root: /opt/{n}\nversion: {n}\nfound_by: {how}\n" for n, how in toolkits)
+    files = NVIDIA | {"hostfit/nvml": f"address: 0000:01:00.0\ndriver_version: {driver}"}
+    machine = probe(write_tree(files | {"hostfit/toolkits/CUDA": "\n".join(saved)}))
+    plan = make_plan(machine, Choices(toolkits=[spec]), {})
+    assert plan.applied_to({}) == {"CUDA_HOME": f"/opt/{chosen}"}
+    assert [text.partition("which runs ")[2] for text in plan.warnings] == [
+        *filter(None, [warning])
+    ]
+    with pytest.raises(NoToolkit, match=r"Get 1[12]\." if driver < "580" else "Get CUDA"):
+        make_plan(probe(write_tree(files, "bare")), Choices(toolkits=[spec]), {})

@@ -1,15 +1,19 @@
 """The CUDA backend with no GPU. Its real C++ is compiled for the CPU, against `cuda_stand_in/`."""
 
+import ctypes
 import math
+import mmap
 import random
 import re
 import shlex
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from hostfit.buildcfg import MissingPrerequisites
 from hostfit.hwinfo import ToolkitSpec, probe
 from hostfit.tuner import Policy, TunerError
 from hostfit.tuner.cuda import CudaOptions, CudaPipeline, CudaTarget, generator, kernels
@@ -45,6 +49,7 @@ def spec(tmp_path_factory, program):
     versions = zip(("MAJOR", "MINOR", "PATCH"), (13, 1, 2), strict=True)
     text = "".join(f"#define CUBLAS_VER_{name} {number}\n" for name, number in versions)
     (root / "include/cublas_api.h").write_text(text)
+    (root / "include/version").write_text("13.0")
     (root / "bin").mkdir()
     (root / "bin/nvcc").write_text(NVCC)
     (root / "bin/nvcc").chmod(0o755)
@@ -55,7 +60,12 @@ def spec(tmp_path_factory, program):
     components["cublaslt_header"] = ("include/cublasLt.h",)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LD_LIBRARY_PATH", str(root))
-        yield ToolkitSpec("cuda", "CUDA", "", (), (str(root),), components, ("nvcc",))
+        yield ToolkitSpec(
+            *("cuda", "CUDA", "", (), (str(root),), components, ("nvcc",)),
+            version_files={"include/version": r"(\d+)\.(\d+)"},
+            least_drivers={"13": 580},
+            install_older="Get CUDA {version}.",
+        )
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +126,75 @@ def test_an_algorithm_that_is_wrong_refused_or_faults_the_device_gets_its_verdic
     assert runner.trial(size, DEFAULT, math.inf).verdict is Verdict.OK
 
 
+def algorithms(runner, size):
+    return [each for each in runner.candidates(size, []).space.listed() if each.form is Form.LT]
+
+
+def test_every_setting_of_cublaslt_is_varied_and_no_algorithm_is_listed_twice(runner):
+    found, _, gap = runner._worker.call("algorithms", Size(9, 40, 50), timeout=60)
+    assert (len(found), gap) == (1, "")  # the heuristic gave it twice
+    listed = algorithms(runner, Size(9, 40, 50))
+    assert len({replace(each, algorithm="") for each in listed}) == len(listed)
+    for name in ("id", "tile", "splits", "scheme", "swizzle", "custom", "cluster", "inner"):
+        assert len({getattr(each, name) for each in listed}) > 1, name
+    partly = runner.candidates(Size(77, 1, 8), [])
+    assert "some of cuBLASLt's algorithms are not tried" in partly.gap
+
+
+def test_sums_have_32_bits_unless_the_user_allows_less(spec, toolchain, runner, tmp_path):
+    size = Size(9, 40, 50, T, T, Number.BF16)
+    assert {each.scheme for each in algorithms(runner, size)} == {0, 2}
+    assert Form.TILED not in {each.form for each in runner.candidates(size, []).space.listed()}
+    with find_toolchain(probe(), spec, False, True).open_runner(tmp_path, 1) as lenient:
+        short = next(each for each in algorithms(lenient, size) if each.scheme == 4)
+        assert lenient.trial(size, short, 0).verdict is Verdict.OK
+    # As a stored winner it runs only in a library that allows it, and there the check notices.
+    faults = []
+    for name, sums in (("long", {}), ("short", {"sums": "short"})):
+        generator.write_library(tmp_path, {size: short}, toolchain.identity | sums)
+        compile_library(spec, tmp_path, tmp_path / f"{name}.so")
+        faults.append(runner.verify(tmp_path / f"{name}.so", size))
+    assert (faults[0], "times what is allowed" in faults[1]) == (None, True)
+
+
+def test_a_timing_has_no_launch_in_it(runner):
+    """On the stand-in's clock, each launch takes a second."""
+    size = Size(9, 40, 50)
+    assert runner.trial(size, algorithms(runner, size)[0], math.inf).seconds < 1
+
+
+def test_another_cublas_switches_off_only_the_winners_of_cublaslt(
+    spec, toolchain, runner, tmp_path
+):
+    """Each winner here is wrong, so a right answer is cuBLAS's."""
+    sizes = Size(4, 1, 8, T), Size(5, 1, 8, T)
+    wrong = next(each for each in algorithms(runner, sizes[1]) if each.tile == 2)
+    winners = {sizes[0]: next(kernels.generated(sizes[0])), sizes[1]: wrong}
+    generator.write_library(tmp_path, winners, toolchain.identity | {"cublas": "13.1.3"})
+    source = tmp_path / "kernels_1.cu"
+    source.write_text(re.sub("return launch.*", "return cudaSuccess;", source.read_text()))
+    compile_library(spec, tmp_path, tmp_path / "library.so")
+    library, handle = ctypes.CDLL(str(tmp_path / "library.so")), ctypes.c_void_p()
+    assert library.hostfit_cuda_create(ctypes.byref(handle)) == 0
+    assert not library.hostfit_cuda_is_tuned(handle)
+    memory, answers = mmap.mmap(-1, 4096), []
+    (numbers := (ctypes.c_float * 1024).from_buffer(memory))[:512] = [1] * 512
+    ones, c = ctypes.byref(numbers), ctypes.byref(numbers, 2048)
+    alpha, beta = ctypes.c_float(1), ctypes.c_float(0)
+    for m in (4, 5):
+        library.hostfit_cuda_gemm(
+            handle, None, 0, 1, 0, m, 1, 8, alpha, ones, 8, ones, 8, beta, c, m
+        )
+        answers.append(numbers[512])
+    assert answers == [0, 8]
+
+
+def test_a_toolkit_that_the_driver_cannot_run_is_refused_before_compiling(spec, monkeypatch):
+    monkeypatch.setenv("STAND_IN_OLD_DRIVER", "1")
+    with pytest.raises(MissingPrerequisites, match=r"(?s)CUDA 13.0 .* 12 at most.*Get CUDA 12\."):
+        find_toolchain(probe(), spec, tf32=False)
+
+
 def test_the_library_runs_each_form_and_leaves_misaligned_operands_to_cublas(
     spec, toolchain, runner, tmp_path
 ):
@@ -149,7 +228,7 @@ def test_the_pipeline_ties_its_logic_to_the_gpu_and_the_versions(spec, tmp_path,
     assert [row["size"] for row in results["sizes"]] == ["9x1x64 TN f16", "77x1x8 NN f16"]
     assert results["sizes"][0]["kernel"] != "cuBLAS"
     log = (tmp_path / "work/logs/search.log").read_text()
-    assert re.findall("(.*): cuBLASLt's .* not tried.*faulted", log) == ["77x1x8 NN f16"]
+    assert re.findall("(.*): some of cuBLASLt's .* not tried.*faulted", log) == ["77x1x8 NN f16"]
     facts = read_logic(results["logic"]).machine
     assert [facts[n] for n in ("gpu", "architecture", "cublas")] == [
         'Stand-in "GPU"',

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #define __device__ inline
@@ -20,8 +21,12 @@
 using std::min;
 
 enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation = 2, cudaErrorInvalidConfiguration = 9 };
-enum { cudaMemcpyDefault, cudaDevAttrL2CacheSize };
-using cudaStream_t = void *;
+enum { cudaMemcpyDefault, cudaDevAttrL2CacheSize, cudaDevAttrComputeCapabilityMajor, cudaStreamCaptureModeRelaxed, cudaEventRecordExternal };
+using Task = std::function<void()>;
+using cudaGraph_t = std::vector<Task> *;
+using cudaGraphExec_t = cudaGraph_t;
+struct Stream { cudaGraph_t capture; long launches; };
+using cudaStream_t = Stream *;
 using cudaEvent_t = std::chrono::steady_clock::time_point *;
 struct cudaDeviceProp { char name[256]; };
 struct dim3 {
@@ -29,8 +34,20 @@ struct dim3 {
     dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
 
+// Work runs at once, or joins the graph that is being captured. Either way, launching it takes a
+// second on the clock that events read, which a timing must not see.
+inline void submit(cudaStream_t stream, Task work)
+{
+    if (stream)
+        stream->launches++;
+    if (stream && stream->capture)
+        stream->capture->push_back(work);
+    else
+        work();
+}
+
 namespace {
-dim3 threadIdx, blockIdx, blockDim;
+dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 struct Barrier { unsigned waiting, generation; };
 struct Fiber { ucontext_t context; bool has_ended; char stack[1 << 15]; };
@@ -85,16 +102,18 @@ inline void run_block(unsigned threads)
 }
 
 template <class Argument>
-cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void **arguments, size_t, cudaStream_t)
+cudaError_t cudaLaunchKernel(void (*kernel)(Argument), dim3 grid, dim3 block, void **arguments, size_t, cudaStream_t stream)
 {
     if (!grid.x || !grid.y || !grid.z || grid.y > 65535 || block.x * block.y > 256)
         return cudaErrorInvalidConfiguration;
-    body = [=] { kernel(*static_cast<Argument *>(*arguments)); };
-    blockDim = block;
-    for (unsigned at = 0; at < grid.x * grid.y * grid.z; at++) {
-        blockIdx = dim3(at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y);
-        run_block(block.x * block.y);
-    }
+    submit(stream, [=, argument = *static_cast<Argument *>(*arguments)] {
+        body = [=] { kernel(argument); };
+        blockDim = block, gridDim = grid;
+        for (unsigned at = 0; at < grid.x * grid.y * grid.z; at++) {
+            blockIdx = dim3(at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y);
+            run_block(block.x * block.y);
+        }
+    });
     return cudaSuccess;
 }
 } // namespace
@@ -113,12 +132,27 @@ inline cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, int) { r
 inline cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 inline cudaError_t cudaGetDevice(int *device) { return *device = 0, cudaSuccess; }
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp *to, int) { return strcpy(to->name, "Stand-in \"GPU\""), cudaSuccess; }
-inline cudaError_t cudaDeviceGetAttribute(int *value, int, int) { return *value = 4096, cudaSuccess; }
-inline cudaError_t cudaStreamCreate(cudaStream_t *stream) { return *stream = stream, cudaSuccess; }
+inline cudaError_t cudaDeviceGetAttribute(int *value, int what, int) { return *value = what == cudaDevAttrL2CacheSize ? 4096 : 9, cudaSuccess; }
+inline cudaError_t cudaStreamCreate(cudaStream_t *stream) { return *stream = new Stream(), cudaSuccess; }
 inline cudaError_t cudaEventCreate(cudaEvent_t *event) { return *event = new std::chrono::steady_clock::time_point, cudaSuccess; }
-inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) { return *event = std::chrono::steady_clock::now(), cudaSuccess; }
-inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return stream->capture ? cudaErrorInvalidConfiguration : cudaSuccess; }
+inline cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int) { return stream->capture = new std::vector<Task>, cudaSuccess; }
+inline cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) { return *graph = std::exchange(stream->capture, nullptr), cudaSuccess; }
+inline cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph, int) { return *ready = new std::vector<Task>(*graph), cudaSuccess; }
+inline cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t) { return cudaSuccess; }
+inline cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return delete graph, cudaSuccess; }
+inline cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return delete graph, cudaSuccess; }
 inline const char *cudaGetErrorString(cudaError_t) { return "a CUDA error"; }
+
+inline cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream)
+{
+    return submit(stream, [=] { std::for_each(graph->begin(), graph->end(), [](Task &work) { work(); }); }), cudaSuccess;
+}
+
+inline cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, int)
+{
+    return submit(stream, [=] { *event = std::chrono::steady_clock::now() + std::chrono::seconds(stream->launches); }), cudaSuccess;
+}
 
 inline cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
 {

@@ -1,5 +1,7 @@
 /* A stand-in for libcuda.so.1, with one device. */
+#include <stdlib.h>
 #include <string.h>
+int cuDriverGetVersion(int *version) { return *version = getenv("STAND_IN_OLD_DRIVER") ? 12040 : 13000, 0; }
 int cuInit(unsigned flags) { return flags; }
 int cuDeviceGetCount(int *count) { return *count = 1, 0; }
 int cuDeviceGet(int *device, int at) { return *device = at; }

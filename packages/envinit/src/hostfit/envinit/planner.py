@@ -123,6 +123,6 @@ def _gpu(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> Plan
     toolkits, plan = choose_toolkits(machine, choices.toolkits)
     for toolkit in toolkits:
         preset = choices.toolkit_presets.get(toolkit.spec.name)
-        plan += entering(toolkit, preset, environ, live=machine.is_live)
+        plan += entering(toolkit, preset, environ, machine)
         plan += _variables(preset, environ, toolkit.version) if preset else Plan()
     return plan

@@ -28,9 +28,18 @@ def toolkit_plan(toolkit: Toolkit) -> Plan:
 
 def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[list[Toolkit], Plan]:
     """Return those with a device or named in a variable, or else all. The plan explains."""
-    found = [toolkit for spec in specs for toolkit in machine.toolkits(spec)[:1]]
+    from hostfit.hwinfo.drivers import driver_fault, how_to_install
+
+    installs = {spec.name: how_to_install(spec, machine.accelerators) for spec in specs}
+
+    def is_passed_over(toolkit: Toolkit) -> bool:
+        is_named = toolkit.found_by in toolkit.spec.variables
+        return not is_named and bool(driver_fault(toolkit, machine.accelerators))
+
+    found = [each for n in specs for each in sorted(machine.toolkits(n), key=is_passed_over)[:1]]
     if not found:
-        raise NoToolkit("\n".join(["no GPU toolkit was found.", *map(_where_and_how, specs)]))
+        remedies = (_where_and_how(spec, installs[spec.name]) for spec in specs)
+        raise NoToolkit("\n".join(["no GPU toolkit was found.", *remedies]))
     vendors = {device.vendor for device in machine.accelerators}
     is_narrowed = any(toolkit.spec.vendor in vendors for toolkit in found)
     chosen, plan, warnings = [], Plan(), []
@@ -45,8 +54,10 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
             warnings.append(f"{spec.title} is set up, but this machine has no device for it.")
         elif all(device.visible is False for device in devices):
             warnings.append(f"No device is visible to {spec.title}. hw.info says why.")
+        if fault := driver_fault(toolkit, devices):
+            warnings.append(f"{fault} {installs[spec.name]}")
     warnings += [
-        f"There is a device for {spec.title}, but no toolkit. {spec.install}"
+        f"There is a device for {spec.title}, but no toolkit. {installs[spec.name]}"
         for spec in specs
         if spec.vendor in vendors - {toolkit.spec.vendor for toolkit in found}
     ]
@@ -54,10 +65,12 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
 
 
 def entering(
-    toolkit: Toolkit, preset: Preset | None, environ: Mapping[str, str], *, live: bool
+    toolkit: Toolkit, preset: Preset | None, environ: Mapping[str, str], machine: Machine
 ) -> Plan:
     """Return the paths of a toolkit, or what its script sets. A snapshot's has nothing to run."""
-    spec = toolkit.spec
+    from hostfit.hwinfo.drivers import how_to_install
+
+    spec, live = toolkit.spec, machine.is_live
     warnings = [
         f"{name} names {environ[name]}, which is not a folder."
         for name in spec.variables
@@ -68,7 +81,8 @@ def entering(
     if preset and preset.script:
         return _sourcing(toolkit, preset, environ, live) + Plan(warnings=tuple(warnings))
     if spec.program and spec.program not in toolkit.components:
-        warnings.append(f"{spec.title} in {toolkit.root} has no {spec.program}. {spec.install}")
+        install = how_to_install(spec, machine.accelerators)
+        warnings.append(f"{spec.title} in {toolkit.root} has no {spec.program}. {install}")
     changes, known = [], {str(path.parent) for path in toolkit.components.values()}
     for name, folders in preset.paths.items() if preset else ():
         for folder in reversed(folders):
@@ -106,7 +120,7 @@ def _sourcing(toolkit: Toolkit, preset: Preset, environ: Mapping[str, str], live
     return plan + Plan(warnings=tuple(warnings))
 
 
-def _where_and_how(spec: ToolkitSpec) -> str:
+def _where_and_how(spec: ToolkitSpec, install: str) -> str:
     names = {
         "{home}": "~",
         "{conda}": "$CONDA_PREFIX",
@@ -118,4 +132,4 @@ def _where_and_how(spec: ToolkitSpec) -> str:
         for head, slash, rest in (r.partition("/") for r in spec.roots)
     )
     places = [f"${name}" for name in spec.variables] + (["PATH"] if spec.program else []) + [*roots]
-    return f"- {spec.title} is not in {', '.join(places)}.\n  {spec.install}"
+    return f"- {spec.title} is not in {', '.join(places)}.\n  {install}"

@@ -32,8 +32,13 @@ class ToolkitSpec:
     # A pattern, and an expression whose groups give the version in that file's name or text.
     version_files: Mapping[str, str] = field(default_factory=dict)
     vendor: str | None = None  # whose accelerators it serves
+    # For each major version, the oldest driver that runs it.
+    least_drivers: Mapping[str, int] = field(default_factory=dict)
+    install_older: str = ""  # how to get the major {version}, for an older driver
 
     def __post_init__(self) -> None:
+        if not all(each.isdecimal() for each in self.least_drivers):
+            raise ValueError("the keys of least_drivers must be major versions, such as 13")
         if not self.markers or not set(self.markers) <= set(self.components):
             raise ValueError("markers must name at least one of the components, and nothing else")
         for expression in self.version_files.values():

@@ -12,6 +12,7 @@ from hostfit.buildcfg import MissingPrerequisites, Problem
 from hostfit.buildcfg.job import load_knowledge
 from hostfit.datafiles import counted
 from hostfit.hwinfo import Machine
+from hostfit.hwinfo.drivers import driver_fault, how_to_install
 from hostfit.tuner.pipeline.backends import BACKENDS, describe_tools
 
 from . import configs, settings
@@ -101,12 +102,15 @@ def _backend(machine: Machine, backend: buildcfg.Backend) -> str:
     spec = configs.data().load(hwinfo.ToolkitSpec, "toolkits", str(backend.toolkit))
     count = sum(each.vendor == spec.vendor and bool(each.visible) for each in machine.accelerators)
     devices = counted(count, "usable device") if count else "no usable device"
+    install = how_to_install(spec, machine.accelerators)
     if not (found := machine.toolkits(spec)):
-        raise _missing(f"There is a device, but no {spec.title}." if count else "", spec.install)
+        raise _missing(f"There is a device, but no {spec.title}." if count else "", install)
+    if fault := driver_fault(found[0], machine.accelerators):
+        raise _missing(fault, install)
     name = " ".join(filter(None, (spec.title, found[0].version, f"in {found[0].root}")))
     needed = {*backend.components, backend.compiler}
     if lacking := [each for each in found[0].missing if each in needed]:
-        raise _missing(f"{name} lacks {', '.join(lacking)}.", spec.install)
+        raise _missing(f"{name} lacks {', '.join(lacking)}.", install)
     return f"{name}; {devices}"
 
 

@@ -13,47 +13,50 @@ from ..engine.trials import Trial, Verdict
 from ..gemm import Size
 from . import generator
 from .kernels import DEFAULT, Form, Kernel
-from .native import Algorithm, Choice, Device, DeviceError, Subject
+from .native import SETTINGS, Algorithm, Choice, Device, DeviceError, Precision, Subject
 from .operands import Operands
 from .runner import file_of
 
-_MOST_ALGORITHMS = 2000
+_MOST_ALGORITHMS = 4000
 
 
 class Bench(KernelBench[Kernel]):
-    def __init__(self, folder: Path, libraries: Sequence[Path], allows_tf32: bool) -> None:
+    def __init__(self, folder: Path, libraries: Sequence[Path], precision: Precision) -> None:
         """`libraries` are cuBLAS's. Loaded by path, they are those whose headers were compiled."""
-        self._folder, self._allows_tf32 = folder, allows_tf32
+        self._folder = folder
         self._load = cache(lambda path: ctypes.CDLL(str(path)))
         for path in libraries:
             self._load(path)
-        self._device = Device(folder / "bench.so", allows_tf32)
+        self._device = Device(folder / "bench.so", precision)
         self._operands: Operands | None = None
         self._built = cache(self._open_library)
 
-    def algorithms(self, size: Size) -> tuple[list[Kernel], list[Kernel]]:
-        """Return those that cuBLASLt suggests, and their variants."""
+    def algorithms(self, size: Size) -> tuple[list[Kernel], list[Kernel], str]:
+        """Return those that cuBLASLt suggests, the others, and why any are missing."""
         found, suggested, count = (Algorithm * _MOST_ALGORITHMS)(), c_int(), c_int()
-        problem = self._operands_for(size).problem()
-        self._device.call(
-            "algorithms", byref(problem), found, len(found), byref(suggested), byref(count)
-        )
+        problem, gap = self._operands_for(size).problem(), ""
+        try:
+            self._device.call(
+                "algorithms", byref(problem), found, len(found), byref(suggested), byref(count)
+            )
+        except DeviceError as error:
+            share = "some of cuBLASLt's" if count.value else "cuBLASLt's"
+            gap = f"{share} algorithms are not tried, as listing them failed: {error}"
+        if count.value > len(found):
+            gap = f"only the first {len(found)} of cuBLASLt's {count.value} algorithms are tried"
         kernels = [
             Kernel(
                 Form.LT,
-                each.splits,
                 algorithm="x" + "".join(f"{word:016x}" for word in each.words),
-                id=each.id,
-                tile=each.tile,
-                stages=each.stages,
+                **{name: getattr(each, name) for name in SETTINGS},
             )
             for each in found[: count.value]
         ]
-        return kernels[: suggested.value], kernels[suggested.value :]
+        return kernels[: suggested.value], kernels[suggested.value :], gap
 
     def trial(self, size: Size, kernel: Kernel, best: float) -> Trial:
         try:
-            self._timer(size, kernel)(1)  # CUDA loads a kernel at its first launch
+            self._timer(size, kernel)  # which makes one call
         except DeviceError as error:
             if not error.is_refusal:
                 raise
@@ -73,8 +76,6 @@ class Bench(KernelBench[Kernel]):
     def compare(self, library: Path, size: Size, seconds: float) -> list[float]:
         ours = self._timer_of(self._built(library), self._operands_for(size), 1, 0)
         timers = [ours, self._timer(size, DEFAULT)]
-        for timer in timers:
-            timer(1)
         return [min(samples) for samples in racing.interleaved(timers, seconds, 3)]
 
     def _open_library(self, path: Path) -> Subject:
@@ -88,7 +89,7 @@ class Bench(KernelBench[Kernel]):
         if not self._operands or (self._operands.size, self._operands.padding) != (size, padding):
             if self._operands:
                 self._operands.free()
-            self._operands = Operands(self._device, size, self._allows_tf32, padding)
+            self._operands = Operands(self._device, size, padding)
         return self._operands
 
     def _timer(self, size: Size, kernel: Kernel, alpha: float = 1, beta: float = 0) -> Timer:
@@ -106,12 +107,15 @@ class Bench(KernelBench[Kernel]):
     def _check(
         self, size: Size, kernel: Kernel, multiply: Callable[[], object], alpha: float, beta: float
     ) -> str | None:
-        return self._operands_for(size).check(
-            multiply, alpha, beta, is_generated=kernel.is_generated
-        )
+        """A trial is checked on the device. A race's winner, with its other scalars, is not."""
+        operands = self._operands_for(size)
+        if (alpha, beta) == (1, 0):
+            return operands.check_on_device(multiply, is_generated=kernel.is_generated)
+        return operands.check(multiply, alpha, beta, is_generated=kernel.is_generated)
 
     def _timer_of(self, subject: Subject, operands: Operands, alpha: float, beta: float) -> Timer:
         arguments = byref(subject), byref(operands.problem(alpha, beta)), byref(operands.rotation)
+        self._device.call("run", *arguments)
 
         def timer(calls: int) -> float:
             self._device.call("time", *arguments, calls, byref(seconds := ctypes.c_double()))

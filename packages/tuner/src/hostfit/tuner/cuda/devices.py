@@ -18,6 +18,7 @@ class Device(NamedTuple):
     name: str
     architecture: int
     processors: int
+    cuda: int  # the newest major version that its driver runs
 
 
 def visible_devices() -> tuple[list[Device], str]:
@@ -46,7 +47,7 @@ def _ask() -> list[Device]:
         return value.value
 
     call("cuInit", 0)
-    devices = []
+    devices, cuda = [], number("cuDriverGetVersion") // 1000
     for device in (number("cuDeviceGet", at) for at in range(number("cuDeviceGetCount"))):
         call("cuDeviceGetName", name := ctypes.create_string_buffer(256), 256, device)
         call("cuDeviceGetUuid_v2", own := ctypes.create_string_buffer(16), device)
@@ -54,7 +55,7 @@ def _ask() -> list[Device]:
             number("cuDeviceGetAttribute", each, device) for each in (_PROCESSORS, _MAJOR, _MINOR)
         )
         label = f"{'MIG' if b' MIG ' in name.value else 'GPU'}-{uuid.UUID(bytes=own.raw)}"
-        devices.append(Device(label, name.value.decode(), 10 * major + minor, processors))
+        devices.append(Device(label, name.value.decode(), 10 * major + minor, processors, cuda))
     return devices
 
 

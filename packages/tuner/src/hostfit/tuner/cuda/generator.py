@@ -45,7 +45,7 @@ extern "C" cudaError_t {name_of(k, number)}(const Problem &x, const Choice &choi
 def write_library(folder: Path, winners: Mapping[Size, Kernel], tuned: Mapping[str, str]) -> None:
     """Write a CMake project. `tuned` is the logic file's `machine`."""
     for path in NATIVE.iterdir():
-        if path.stem != "bench":
+        if not path.stem.startswith("bench"):
             shutil.copyfile(path, folder / path.name)  # without its mode, which may be read-only
     used = {(k.function, size.type) for size, k in winners.items() if k.is_generated}
     functions = sorted(used, key=lambda each: name_of(*each))
@@ -59,6 +59,7 @@ def write_library(folder: Path, winners: Mapping[Size, Kernel], tuned: Mapping[s
 constexpr char TUNED_GPU[] = "{gpu}";
 constexpr size_t TUNED_CUBLAS = {major * 10000 + minor * 100 + patch};
 constexpr bool ALLOWS_TF32 = {str(tuned["math"] == "tf32").lower()};
+constexpr bool ALLOWS_SHORT_SUMS = {str(tuned.get("sums") == "short").lower()};
 
 {declarations}
 static const Choice *winner_for(const Problem &x)

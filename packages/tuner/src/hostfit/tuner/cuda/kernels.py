@@ -39,6 +39,11 @@ class Kernel:
     id: int = 0
     tile: int = 0
     stages: int = 0
+    scheme: int = 0  # how the slices of a split k are added
+    swizzle: int = 0
+    custom: int = 0
+    cluster: int = 0
+    inner: int = 0
 
     @property
     def is_generated(self) -> bool:
@@ -52,7 +57,11 @@ class Kernel:
     def describe(self) -> str:
         split = f" split {self.splits}" if self.splits > 1 else ""
         if self.form is Form.LT:
-            return f"cuBLASLt {self.id} tile {self.tile} stages {self.stages}{split}"
+            others = {
+                name: getattr(self, name) for name in ("swizzle", "custom", "cluster", "inner")
+            }
+            more = "".join(f" {name} {value}" for name, value in others.items() if value)
+            return f"cuBLASLt {self.id} tile {self.tile} stages {self.stages}{split}{more}"
         shape = f"{self.form.value} {self.rows}x{self.cols} width {self.width}{split}"
         return shape if self.is_generated else "cuBLAS"
 
@@ -86,6 +95,11 @@ def families(size: Size) -> Iterator[tuple[Form, Number, int]]:
         yield from ((Form.TILED, size.type, cols) for cols in (16, 32, 64) if cols < 2 * size.n + 8)
 
 
+def is_worth_trying(form: Form, number: Number) -> bool:
+    """`tiled` uses no tensor cores, so it cannot come near cuBLAS for 16-bit types."""
+    return form is not Form.TILED or number is Number.F32
+
+
 def generated(size: Size) -> Iterator[Kernel]:
     side_a, side_b = size.k if size.a_along_k else size.m, size.k if size.b_along_k else size.n
     for function in (each for kind in families(size) for each in family(*kind)):
@@ -106,7 +120,8 @@ class KernelSpace:
 
     def __init__(self, size: Size, suggested: Sequence[Kernel], variants: Sequence[Kernel]) -> None:
         self._size, self._suggested = size, suggested
-        self._all = dict.fromkeys([DEFAULT, *suggested, *variants, *generated(size)])
+        own = (each for each in generated(size) if is_worth_trying(each.form, size.type))
+        self._all = dict.fromkeys([DEFAULT, *suggested, *variants, *own])
 
     def __contains__(self, kernel: Kernel) -> bool:
         return kernel in self._all
@@ -127,7 +142,8 @@ class KernelSpace:
 
     def coordinates(self, k: Kernel) -> Sequence[float]:
         sizes = k.splits, k.rows, k.cols, k.width, k.unroll, k.warps
-        names = k.id, k.tile, k.stages  # only whether two are equal counts
+        # Of these, only whether two are equal counts.
+        names = k.id, k.tile, k.stages, k.scheme, k.swizzle, k.custom, k.cluster, k.inner
         form = list(Form).index(k.form)
         return form, *(math.log2(max(n, 1)) / 5 for n in sizes), *(n / 1e4 for n in names)
 

@@ -1,8 +1,19 @@
 """The structs and functions of `native/bench.cu`, for ctypes."""
 
 import ctypes
-from ctypes import c_float, c_int, c_int32, c_size_t, c_uint64, c_void_p
+from ctypes import c_float, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from pathlib import Path
+from typing import NamedTuple
+
+# Those of a cuBLASLt algorithm, as in `native/bench_algorithms.h`.
+SETTINGS = ("id", "tile", "stages", "splits", "scheme", "swizzle", "custom", "cluster", "inner")
+
+
+class Precision(NamedTuple):
+    """What the user lets cuBLAS and cuBLASLt do."""
+
+    allows_tf32: bool = False
+    allows_short_sums: bool = False
 
 
 class NativeProblem(ctypes.Structure):
@@ -28,7 +39,16 @@ class Rotation(ctypes.Structure):
 class Algorithm(ctypes.Structure):
     _fields_ = (
         ("words", c_uint64 * 8),
-        *((n, c_int32) for n in ("id", "tile", "stages", "splits")),
+        *((name, c_uint32) for name in SETTINGS),
+    )
+
+
+class Comparison(ctypes.Structure):
+    _fields_ = (
+        *(("c", c_void_p), ("expected", c_void_p), ("count", c_size_t)),
+        *((name, c_int) for name in ("m", "n", "ldc")),
+        *((name, c_float) for name in ("absolute", "relative", "untouched")),
+        ("faults", c_void_p),
     )
 
 
@@ -46,10 +66,11 @@ class DeviceError(Exception):
 
 
 class Device:
-    def __init__(self, library: Path, allows_tf32: bool) -> None:
+    def __init__(self, library: Path, precision: Precision) -> None:
         self._library = ctypes.CDLL(str(library))
         self._library.bench_error.restype = ctypes.c_char_p
-        self.call("open", allows_tf32, ctypes.byref(l2_bytes := c_int()))
+        self.precision = precision
+        self.call("open", *precision, ctypes.byref(l2_bytes := c_int()))
         self.l2_bytes = l2_bytes.value
 
     def call(self, name: str, *arguments: object) -> None:

@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from ..gemm import Number, Size
 from .kernels import NUMBERS
-from .native import Device, NativeProblem, Rotation
+from .native import Comparison, Device, NativeProblem, Rotation
 
 Array = npt.NDArray[Any]
 
@@ -22,9 +22,8 @@ _UNTOUCHED = -12288.0  # exact in each type
 class Operands:
     """Column-major A, B and C with `padding` unused rows, in copies that overflow the L2 cache."""
 
-    def __init__(self, device: Device, size: Size, allows_tf32: bool, padding: int = 0) -> None:
+    def __init__(self, device: Device, size: Size, padding: int = 0) -> None:
         self.size, self._device, self.padding = size, device, padding
-        self._is_tf32 = allows_tf32 and size.type is Number.F32
         rng = np.random.default_rng([size.m, size.n, size.k])
         a, b, self._first_c = (
             self._decoded(self._encoded(2 * rng.random(shape, np.float32) - 1))
@@ -44,15 +43,41 @@ class Operands:
         for address, image in zip(self._addresses, images, strict=True):
             device.call("allocate", ctypes.byref(address), c_size_t(copies * image.nbytes))
             self._upload(address, np.tile(image, copies))
+        self._references: list[c_void_p] = []  # a poisoned C, and the right product
 
     def free(self) -> None:
-        for address in self._addresses:
+        for address in self._addresses + self._references:
             self._device.call("free", address)
 
     def problem(self, alpha: float = 1, beta: float = 0) -> NativeProblem:
         s = self.size
         shape = NUMBERS.index(s.type), s.a_along_k, not s.b_along_k, s.m, s.n, s.k
         return NativeProblem(*shape, *self._strides, alpha, beta, *self._addresses)
+
+    def check_on_device(self, multiply: Callable[[], object], *, is_generated: bool) -> str | None:
+        """Like `check` with alpha 1 and beta 0, but no matrix leaves the GPU."""
+        size, c, c_bytes = self.size, self._addresses[2], self.rotation.c_bytes
+        if not self._references:
+            images = (
+                self._image(self._first_c + np.nan, _UNTOUCHED),
+                self._product.astype(np.float32),
+            )
+            for image in images:
+                self._references.append(address := c_void_p())
+                self._device.call("allocate", ctypes.byref(address), c_size_t(image.nbytes))
+                self._upload(address, image)
+        poisoned, expected = self._references
+        self._device.call("copy", c, poisoned, c_size_t(c_bytes))
+        self.rotation.next = 0
+        multiply()
+        shape = c_bytes // size.type.bytes, size.m, size.n, self._strides[2]
+        comparison = Comparison(c, expected, *shape, *self._allowed(1, 0, is_generated), _UNTOUCHED)
+        faults = (ctypes.c_int * 2)()
+        self._device.call("compare", NUMBERS.index(size.type), ctypes.byref(comparison), faults)
+        is_wrong, is_outside = faults
+        if is_outside:
+            return "it wrote outside C"
+        return "an error above what is allowed" if is_wrong else None
 
     def check(
         self,
@@ -75,13 +100,23 @@ class Operands:
             errors, inside[:] = np.abs(inside - expected), _UNTOUCHED
         if not np.all(everything == _UNTOUCHED):
             return "it wrote outside C"
-        # The sums are in 32 bits, and the result is rounded once. But a library may round its
-        # inputs to tf32, or add slices of k in the type of C.
-        allowed = 2.0**-23 * (16 + 2 * size.k) * abs(alpha) + 2.0**-20 * abs(beta)
-        rounding = 2.0**-10 if self._is_tf32 and not is_generated else size.type.traits.rounding
-        slack = 0 if is_generated else 4 * (math.sqrt(size.k) * abs(alpha) + abs(beta))
-        ratio = np.max(errors / (allowed + rounding * (2 * np.abs(expected) + slack)))
+        absolute, relative = self._allowed(alpha, beta, is_generated)
+        ratio = np.max(errors / (absolute + relative * np.abs(expected)))
         return None if ratio <= 1 else f"an error of {ratio:.3g} times what is allowed"
+
+    def _allowed(self, alpha: float, beta: float, is_generated: bool) -> tuple[float, float]:
+        """Return the absolute and the relative error that a number of C may have.
+
+        The sums are in 32 bits, and the result is rounded once. If the user allows it, a library
+        may also round its inputs to tf32, or add slices of k in the type of C.
+        """
+        size, precision = self.size, self._device.precision
+        absolute = 2.0**-23 * (16 + 2 * size.k) * abs(alpha) + 2.0**-20 * abs(beta)
+        rounding, is_f32 = size.type.traits.rounding, size.type is Number.F32
+        if not is_generated and (precision.allows_tf32 if is_f32 else precision.allows_short_sums):
+            rounding = 2.0**-10 if is_f32 else rounding
+            absolute += rounding * 4 * (math.sqrt(size.k) * abs(alpha) + abs(beta))
+        return absolute, 2 * rounding
 
     def _image(self, columns: Array, filling: float) -> Array:
         count, step = (

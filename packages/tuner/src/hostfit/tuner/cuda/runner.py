@@ -30,13 +30,14 @@ class KernelRunner(WorkerRunner[Kernel, Family]):
         self._compile("bench", generator.NATIVE / "bench.cu", with_blas=True)
 
     def warm_up(self, sizes: Iterable[Size]) -> None:
-        self._compile_once(each for size in sizes for each in kernels.families(size))
+        families = (each for size in sizes for each in kernels.families(size))
+        self._compile_once(each for each in families if kernels.is_worth_trying(*each[:2]))
         super().warm_up(())
 
     def candidates(self, size: Size, winners: Sequence[tuple[Size, Kernel]]) -> Candidates[Kernel]:
-        suggested, variants, gap = [], [], ""
+        suggested, variants = [], []
         try:
-            suggested, variants = self._worker.call("algorithms", size, timeout=patience(size))
+            suggested, variants, gap = self._worker.call("algorithms", size, timeout=patience(size))
         except WorkerFault as fault:  # if it is the GPU that fails, the first trial tells
             gap = f"cuBLASLt's algorithms are not tried, as listing them failed: {fault.detail}"
         space = KernelSpace(size, suggested, variants)

@@ -49,12 +49,16 @@ class CudaPipeline(EnginePipeline[CudaOptions]):
 
     @property
     def _toolchain_finder(self) -> ToolchainFinder:
-        return partial(find_toolchain, spec=self._spec, tf32=self.options.tf32)
+        options = self.options
+        return partial(
+            find_toolchain, spec=self._spec, tf32=options.tf32, short_sums=options.short_sums
+        )
 
     @cached_property
     def _toolchain(self) -> Toolchain:
         if not self.options.arch:
-            return find_toolchain(self.machine, self._spec, self.options.tf32)
+            options = self.options
+            return find_toolchain(self.machine, self._spec, options.tf32, options.short_sums)
         tools = Tools.of(self.machine, self._spec)
         toolchain = Toolchain(tools, self._logic_in(self._exact).machine, ())
         tools.settings(self._architectures(toolchain))
@@ -100,7 +104,7 @@ class CudaPipeline(EnginePipeline[CudaOptions]):
         if tools.cublas != tuned["cublas"]:
             stage.notice(
                 f"It was tuned with cuBLAS {tuned['cublas']}, and is linked with {tools.cublas}. "
-                f"Its winners are used only where it runs with {tuned['cublas']}."
+                f"Its cuBLASLt winners are used only where it runs with {tuned['cublas']}."
             )
         winners = {size: read_kernel(Kernel, text) for size, text in self._kernels().items()}
         generator.write_library(source, winners, tuned)

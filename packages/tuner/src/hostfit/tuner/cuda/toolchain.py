@@ -11,11 +11,13 @@ from pathlib import Path
 from hostfit.buildcfg import MissingPrerequisites, Problem, cuda_settings
 from hostfit.datafiles import DataFolders
 from hostfit.hwinfo import Machine, Toolkit, ToolkitSpec
+from hostfit.hwinfo.drivers import older_install, version_fault
 
 from ..engine.worker import Worker
 from ..pipeline.digests import digest
 from .devices import visible_devices
 from .generator import NATIVE
+from .native import Precision
 from .runner import KernelRunner
 
 _COMPILER, _BLAS = {"nvcc", "runtime_header"}, {"cublas", "cublaslt", "cublaslt_header"}
@@ -28,12 +30,20 @@ class Tools:
     blas: Toolkit
 
     @classmethod
-    def of(cls, machine: Machine, spec: ToolkitSpec) -> "Tools":
-        """Take a whole toolkit, or else nvcc and a cuBLAS of its major version from elsewhere."""
+    def of(cls, machine: Machine, spec: ToolkitSpec, newest: int | None = None) -> "Tools":
+        """Take a whole toolkit, or else nvcc and a cuBLAS of its major version from elsewhere.
+
+        `newest` is the major version that the driver runs, if the kernels are to run here.
+        """
         found = machine.toolkits(spec)
+        remedy = older_install(spec, newest) or _WHEELS
         compilers = [each for each in found if each.components.keys() >= _COMPILER]
         if not compilers:
-            raise MissingPrerequisites([Problem("There is no CUDA toolkit with nvcc.", _WHEELS)])
+            raise MissingPrerequisites([Problem("There is no CUDA toolkit with nvcc.", remedy)])
+        faults = [version_fault(each, newest) for each in compilers]
+        if all(faults):
+            raise MissingPrerequisites([Problem(str(faults[0]), remedy)])
+        compilers = [each for each, fault in zip(compilers, faults, strict=True) if not fault]
         libraries = [each for each in found if each.components.keys() >= _BLAS]
         pairs = [cls(each, each) for each in compilers if each in libraries]
         pairs += [cls(compilers[0], each) for each in libraries]
@@ -41,7 +51,7 @@ class Tools:
             if pair.blas is pair.toolkit or pair.cublas.split(".")[0] == pair.cuda.split(".")[0]:
                 return pair
         cause = f"CUDA {compilers[0].version} in {compilers[0].root} has no cuBLASLt."
-        raise MissingPrerequisites([Problem(cause, _WHEELS)])
+        raise MissingPrerequisites([Problem(cause, remedy)])
 
     @property
     def cuda(self) -> str:
@@ -95,20 +105,23 @@ class Toolchain:
         environ = os.environ | {"CUDA_VISIBLE_DEVICES": gpu or self.gpus[0]}
         environ.pop("NVIDIA_TF32_OVERRIDE", None)
         paths = [self.tools.blas.components[name] for name in ("cublaslt", "cublas")]
-        arguments = folder, paths, self.identity["math"] == "tf32"
+        precision = Precision(self.identity["math"] == "tf32", self.identity.get("sums") == "short")
+        arguments = folder, paths, precision
         command = partial(self.tools.command, self.identity["architecture"])
         with Worker(f"{__package__}.bench:Bench", arguments, environ, folder) as worker:
             yield KernelRunner(command, f"cuBLAS {self.tools.cublas}", folder, worker, jobs)
 
 
-def find_toolchain(machine: Machine, spec: ToolkitSpec, tf32: bool) -> Toolchain:
+def find_toolchain(
+    machine: Machine, spec: ToolkitSpec, tf32: bool, short_sums: bool = False
+) -> Toolchain:
     """Take the first visible GPU, and any others of its kind."""
     problems, (devices, why_none) = list[Problem](), visible_devices()
     if not devices:
         remedy = "Without one, a stored logic file can be built: --arch sm_90 --logic cuda.yaml"
         problems.append(Problem(f"Tuning needs an NVIDIA GPU, and {why_none}.", remedy))
     try:
-        tools = Tools.of(machine, spec)
+        tools = Tools.of(machine, spec, devices[0].cuda if devices else None)
     except MissingPrerequisites as error:
         problems += error.problems
     if problems:
@@ -122,6 +135,7 @@ def find_toolchain(machine: Machine, spec: ToolkitSpec, tf32: bool) -> Toolchain
         "cuda": tools.cuda,
         "cublas": tools.cublas,
         "math": "tf32" if tf32 else "fp32",
+        **({"sums": "short"} if short_sums else {}),
     }
     return Toolchain(tools, identity, tuple(each.uuid for each in devices if each[1:] == first[1:]))
 

@@ -12,8 +12,8 @@ policy_option = partial(
 )
 shapes_option = partial(
     option,
-    "A list of sizes, a program's log, or a workload's name. Default: transformer, but for an AMD "
-    "GPU none, which builds the results in WORK/make.",
+    "A list of sizes, a program's log, or a workload's name. Default: transformer for host, and "
+    "llm-decode-bf16 for cuda. Without it, an AMD target builds the results in WORK/make.",
     "FILE",
 )
 arch_option = partial(

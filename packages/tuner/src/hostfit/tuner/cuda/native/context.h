@@ -28,6 +28,7 @@ inline cublasOperation_t operation(int is_transposed) { return is_transposed ? C
 
 struct Context {
     bool allows_tf32 = false;
+    bool allows_short_sums = false; // whether slices of k may be added in the 16 bits of C
     cublasHandle_t blas = nullptr;
     cublasLtHandle_t lt = nullptr;
     cudaStream_t stream = nullptr; // the one that `blas` is set to
@@ -37,7 +38,18 @@ struct Context {
     {
         TRY(cudaMalloc(&workspace, WORKSPACE_BYTES));
         TRY(cublasCreate(&blas));
+        if (!allows_short_sums)
+            TRY(cublasSetMathMode(blas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+        TRY(use(nullptr));
         return status_of(cublasLtCreate(&lt));
+    }
+
+    // Setting the stream takes the workspace away. Without it, cuBLAS would allocate inside a graph.
+    int use(cudaStream_t next)
+    {
+        TRY(cublasSetStream(blas, next));
+        stream = next;
+        return status_of(cublasSetWorkspace(blas, workspace, WORKSPACE_BYTES));
     }
 
     int close()
@@ -52,6 +64,20 @@ struct Context {
     cublasComputeType_t compute_type(const Problem &x) const
     {
         return allows_tf32 && x.type == 0 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    }
+
+    // cuBLASLt's other ways to add slices of k hold them in the type of C.
+    uint32_t schemes(const Problem &x) const
+    {
+        return allows_short_sums || x.type == 0 ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    }
+
+    bool allows(const cublasLtMatmulAlgo_t &algorithm, const Problem &x) const
+    {
+        uint32_t scheme;
+        size_t bytes;
+        return !cublasLtMatmulAlgoConfigGetAttribute(&algorithm, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, &scheme, sizeof scheme, &bytes) &&
+               !(scheme & ~schemes(x));
     }
 };
 
@@ -88,10 +114,13 @@ inline bool fits(const Choice &choice, const Problem &x)
 
 inline int run(Context &context, const Choice &choice, const Problem &x, cudaStream_t stream)
 {
-    if (!fits(choice, x)) {
+    cublasLtMatmulAlgo_t algorithm;
+    static_assert(sizeof algorithm == sizeof choice.algorithm);
+    memcpy(&algorithm, choice.algorithm, sizeof algorithm);
+    // Logic from hostfit 0.1.0 may have winners with short sums.
+    if (!fits(choice, x) || (choice.has_algorithm && !context.allows(algorithm, x))) {
         if (stream != context.stream)
-            TRY(cublasSetStream(context.blas, stream));
-        context.stream = stream;
+            TRY(context.use(stream));
         const cudaDataType type = data_type(x);
         return status_of(cublasGemmEx(context.blas, operation(x.trans_a), operation(x.trans_b), x.m, x.n, x.k,
                                       &x.alpha, x.a, type, x.lda, x.b, type, x.ldb, &x.beta, x.c, type, x.ldc,
@@ -101,9 +130,6 @@ inline int run(Context &context, const Choice &choice, const Problem &x, cudaStr
         return status_of(choice.launch(x, choice, context.workspace, stream));
     Descriptors d;
     TRY(d.describe(context, x));
-    cublasLtMatmulAlgo_t algorithm;
-    static_assert(sizeof algorithm == sizeof choice.algorithm);
-    memcpy(&algorithm, choice.algorithm, sizeof algorithm);
     return status_of(cublasLtMatmul(context.lt, &d.product, &x.alpha, x.a, &d.a, x.b, &d.b, &x.beta, x.c, &d.c, x.c,
                                     &d.c, &algorithm, context.workspace, WORKSPACE_BYTES, stream));
 }

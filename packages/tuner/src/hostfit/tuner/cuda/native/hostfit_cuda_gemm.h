@@ -12,7 +12,7 @@ extern "C" {
  * thread, and each stream that may run at the same time as another, needs its own. */
 typedef struct hostfit_cuda_context *hostfit_cuda_handle;
 
-/* The type of A, B and C. Sums are always formed in 32 bits. */
+/* The type of A, B and C. Sums are formed in 32 bits, unless it was tuned with --short-sums. */
 enum hostfit_cuda_type { HOSTFIT_CUDA_F32, HOSTFIT_CUDA_F16, HOSTFIT_CUDA_BF16 };
 
 /* These return 0, a cudaError_t, or a cublasStatus_t with a minus sign. */
@@ -26,7 +26,8 @@ int hostfit_cuda_gemm(hostfit_cuda_handle handle, cudaStream_t stream, enum host
 
 const char *hostfit_cuda_error(int status);
 
-/* Whether the GPU and cuBLAS are those that were tuned. If not, every call goes to cuBLAS. */
+/* Whether the GPU and cuBLAS are those that were tuned. On another GPU every call goes to cuBLAS.
+ * With another cuBLAS, only the sizes that one of cuBLASLt's algorithms won do. */
 int hostfit_cuda_is_tuned(hostfit_cuda_handle handle);
 
 #ifdef __cplusplus

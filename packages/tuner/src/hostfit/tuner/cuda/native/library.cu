@@ -8,7 +8,7 @@
 #include "winners.h"
 
 struct hostfit_cuda_context : Context {
-    bool is_tuned = false;
+    bool has_tuned_gpu = false, has_tuned_cublas = false;
 
     int open()
     {
@@ -16,7 +16,9 @@ struct hostfit_cuda_context : Context {
         cudaDeviceProp properties;
         TRY(cudaGetDevice(&device));
         TRY(cudaGetDeviceProperties(&properties, device));
-        is_tuned = !strcmp(properties.name, TUNED_GPU) && cublasLtGetVersion() == TUNED_CUBLAS;
+        has_tuned_gpu = !strcmp(properties.name, TUNED_GPU);
+        has_tuned_cublas = cublasLtGetVersion() == TUNED_CUBLAS;
+        allows_short_sums = ALLOWS_SHORT_SUMS;
         allows_tf32 = ALLOWS_TF32;
         return Context::open();
     }
@@ -48,10 +50,11 @@ int hostfit_cuda_gemm(hostfit_cuda_handle handle, cudaStream_t stream, hostfit_c
         return status_of(CUBLAS_STATUS_INVALID_VALUE);
     const Problem x = {type, trans_a != 0, trans_b != 0, m, n, k, lda, ldb, ldc, alpha, beta, a, b, c};
     static const Choice plain = {};
-    const Choice *const winner = handle->is_tuned ? winner_for(x) : nullptr;
-    return run(*handle, winner ? *winner : plain, x, stream);
+    const Choice *const winner = handle->has_tuned_gpu ? winner_for(x) : nullptr;
+    const bool is_usable = winner && (handle->has_tuned_cublas || !winner->has_algorithm);
+    return run(*handle, is_usable ? *winner : plain, x, stream);
 }
 
 const char *hostfit_cuda_error(int status) { return explain(status); }
 
-int hostfit_cuda_is_tuned(hostfit_cuda_handle handle) { return handle && handle->is_tuned; }
+int hostfit_cuda_is_tuned(hostfit_cuda_handle handle) { return handle && handle->has_tuned_gpu && handle->has_tuned_cublas; }
