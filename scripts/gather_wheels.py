@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 WHEELS = Path(__file__).resolve().parents[1] / "wheels"
@@ -45,8 +47,17 @@ def main():
         parser.error("--installed needs --python-version")
     try:
         version, installed = described(options)
-        lacking = lacking_in(installed, version, ("test", "cuda") if options.cuda else ("test",))
-        wheels = download(lacking, installed, version, options) if lacking else []
+        check_version(version)
+        lacking = lacking_in(installed, version, "test")
+        wheels = download(lacking, installed, version, options, options.out) if lacking else []
+        if options.cuda:
+            # nvcc needs its parts in one folder and of one version, so the node's are no use.
+            toolkit = [n for n in lacking_in({}, version, "cuda") if n.name == "cuda-toolkit"]
+            wheels += download(toolkit, {}, version, options, options.out / "cuda")
+    except metadata.PackageNotFoundError:
+        sys.exit(
+            "gather_wheels.py: hostfit is not installed here. Start it with scripts/run python."
+        )
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         sys.exit(f"gather_wheels.py: {error}")
     megabytes = sum(each.stat().st_size for each in wheels) / 1e6
@@ -57,7 +68,7 @@ def described(options):
     """Return the node's version of Python, and of each package."""
     if options.python:
         said = subprocess.check_output([options.python, "-c", DESCRIBE], text=True)
-        version, *lines = said.splitlines()
+        version, *lines = said.splitlines() or [f"unknown, as {options.python} printed nothing"]
     else:
         text = options.installed.read_text(encoding="utf-8-sig")
         version, lines = options.python_version, text.splitlines()
@@ -68,21 +79,26 @@ def described(options):
     return version, {canonicalize_name(name): number for name, number in reversed(pairs)}
 
 
-def lacking_in(installed, version, extras):
+def check_version(version):
+    needed = metadata.metadata("hostfit")["Requires-Python"]
+    if not re.fullmatch(r"\d+\.\d+(\.\d+)?", version) or version not in SpecifierSet(needed):
+        raise ValueError(f"hostfit needs Python {needed}, and the node's version is {version}")
+
+
+def lacking_in(installed, version, extra):
     """Return those of hostfit's requirements that the node does not meet."""
     node = {"python_version": version, "python_full_version": version, "sys_platform": "linux"}
     lacking = []
     for each in map(Requirement, (*metadata.requires("hostfit"), *FOR_INSTALLING, *BY_VERSION)):
-        if each.marker and not any(each.marker.evaluate({**node, "extra": n}) for n in extras):
+        if each.marker and not each.marker.evaluate({**node, "extra": extra}):
             continue
         there, each.marker = installed.get(canonicalize_name(each.name)), None
-        # Nothing says whether a package's extras are installed, so pip is asked for those.
-        if not there or each.extras or not each.specifier.contains(there, prereleases=True):
+        if not there or not each.specifier.contains(there, prereleases=True):
             lacking.append(each)
     return lacking
 
 
-def download(lacking, installed, version, options):
+def download(lacking, installed, version, options, out):
     """The node's packages constrain the choice, so that the new ones work beside them."""
     asked = {canonicalize_name(each.name) for each in lacking}
     pins = [f"{n}=={v}" for n, v in installed.items() if n not in asked and "+" not in v]
@@ -96,12 +112,12 @@ def download(lacking, installed, version, options):
         pinned = subprocess.run([*command, f"--constraint={folder}/pins.txt"], capture_output=True)
         if pinned.returncode:  # a package of the node's is too old, or has no wheel
             subprocess.run(command, check=True)
-        options.out.mkdir(parents=True, exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
         kept = []
         for wheel in sorted(Path(folder).glob("*.whl")):
             name, number, *_ = parse_wheel_filename(wheel.name)
             if installed.get(name) != str(number):
-                kept.append(Path(shutil.copy(wheel, options.out)))
+                kept.append(Path(shutil.copy(wheel, out)))
         return kept
 
 

@@ -80,12 +80,14 @@ class Trial:
         pip = [path / "pip" for path in sorted(wheels.glob("pip-*.whl"))[-1:]]
         command = [self.bin / "python", *(pip or ["-m", "pip"]), "install", "--no-compile"]
         command.append(f"--find-links={wheels.as_uri()}")
-        cuda = ",cuda" if any(wheels.glob("cuda_toolkit-*")) else ""
         if not self.step("installer", [*command, "hatchling>=1.25", "editables>=0.3"], 60):
             return False
-        editable = "--no-build-isolation", "--editable", f".[test{cuda}]"
+        editable = "--no-build-isolation", "--editable", ".[test]"
         if not self.step("install", [*command, *editable], 120):
             return False
+        if toolkit := sorted(wheels.glob("cuda/*.whl")):
+            self.step("toolkit", [*command, "--ignore-installed", "--no-deps", *toolkit], 120)
+            self.environ["CUDA_HOME"] = str(next(Path(site).glob("nvidia/cu[0-9]*"), ""))
         # pip writes no command for a package that the node has already.
         if not (invoke := self.bin / "invoke").exists():
             invoke.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m invoke "$@"\n')
@@ -140,7 +142,10 @@ def main():
     out = options.out.resolve()
     if out.is_file() or any(out.glob("*")):
         parser.error(f"{out} is not empty. Move it, or name another in --out.")
-    out.mkdir(parents=True, exist_ok=True)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"{out}: {error.strerror}")
     with tempfile.TemporaryDirectory(prefix="hostfit-") as folder:
         trial = Trial(out, Path(folder))
         if trial.install(options.wheels.resolve()):

@@ -9,6 +9,7 @@ from hostfit.buildcfg import Build, MissingPrerequisites, cuda_settings, run_com
 from hostfit.hwinfo import ToolkitSpec, probe
 from hostfit.tasks import configs
 from hostfit.tuner import TunerError
+from hostfit.tuner.cuda.devices import visible_devices
 from hostfit.tuner.cuda.kernels import DEFAULT, Form, Kernel, generated
 from hostfit.tuner.cuda.toolchain import Toolchain, Tools
 from hostfit.tuner.engine.backend import spell
@@ -43,7 +44,9 @@ def toolkit(installed):
 
 
 def test_the_toolkit_that_hwinfo_finds_builds_a_kernel(toolkit, write_tree, tmp_path):
-    build = Build(write_tree(PROJECT), tmp_path / "build", cuda_settings(toolkit, [75]))
+    # A driver cannot compile the PTX of a newer toolkit, so a GPU gets its own code.
+    architectures = sorted({75, *(each.architecture for each in visible_devices()[0])})
+    build = Build(write_tree(PROJECT), tmp_path / "build", cuda_settings(toolkit, architectures))
     build.configure()
     build.compile(1)
     assert b"sm_75" in (build.folder / "scale").read_bytes()

@@ -31,6 +31,7 @@ def test_only_what_the_node_lacks_is_gathered(terminal, checkout):
     terminal.run(*words, "--python-version=3.12", "--out=wheels", **offline)
     names = sorted(path.name.split("-")[0] for path in (terminal.folder / "wheels").iterdir())
     assert names == ["invoke", "mdurl", "rich"]
+    assert "needs Python" in terminal.run(*words, "--python-version=3.8", status=1).stderr
 
 
 def test_a_trial_that_fails_leaves_its_logs_and_says_what_to_do(terminal, checkout):

@@ -2,7 +2,7 @@ title: CUDA
 vendor: nvidia
 install: >-
   Install NVIDIA's CUDA toolkit, or its wheels with
-  `pip install "cuda-toolkit[nvcc,cudart,cccl]"`, or name a root in CUDA_HOME.
+  `pip install "cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]"`, or name a root in CUDA_HOME.
 least_drivers: {11: 450, 12: 525, 13: 580} # from the release notes, on minor version compatibility
 install_older: >-
   Update NVIDIA's driver, or get CUDA {version}. Its libraries come with

@@ -57,7 +57,12 @@ def test_no_toolkit_is_an_error_that_says_where_and_how(write_tree):
     ("driver", "toolkits", "chosen", "warning"),
     [
         ("580.65.06", [("13.0", "PATH"), ("12.4", "PATH")], "13.0", ""),
-        ("550.54", [("13.0", "PATH"), ("12.4", "PATH")], "12.4", ""),
+        (
+            "550.54",
+            [("13.0", "PATH"), ("12.4", "PATH")],
+            "12.4",
+            "CUDA 12 at most. CUDA 12.4 in /opt/12.4 is used instead.",
+        ),
         ("550.54", [("13.0", "CUDA_HOME"), ("12.4", "PATH")], "13.0", "CUDA 12 at most. Get 12."),
         ("470.82", [("12.4", "PATH")], "12.4", "CUDA 11 at most. Get 11."),
         ("999.1", [("14.0", "PATH")], "14.0", ""),
@@ -75,3 +80,12 @@ def test_a_toolkit_must_suit_the_driver(write_tree, driver, toolkits, chosen, wa
     ]
     with pytest.raises(NoToolkit, match=r"Get 1[12]\." if driver < "580" else "Get CUDA"):
         make_plan(probe(write_tree(files, "bare")), Choices(toolkits=[spec]), {})
+
+
+def test_the_only_compiler_is_not_given_up_for_older_libraries(write_tree):
+    spec = replace(SPECS[0], program="x", least_drivers={"13": 580})
+    saved = "root: /opt/new\nversion: 13.0\nhas x: x\n\nroot: /wheels\nversion: 12.4"
+    files = NVIDIA | {"sys/module/nvidia/version": "550.54", "hostfit/toolkits/CUDA": saved}
+    plan = make_plan(probe(write_tree(files)), Choices(toolkits=[spec]), {})
+    assert plan.applied_to({})["CUDA_HOME"] == "/opt/new"
+    assert "too new for the driver" in plan.warnings[0]

@@ -19,6 +19,7 @@ from hostfit.tuner import Policy, TunerError
 from hostfit.tuner.cuda import CudaOptions, CudaPipeline, CudaTarget, generator, kernels
 from hostfit.tuner.cuda.kernels import DEFAULT, Form
 from hostfit.tuner.cuda.toolchain import find_toolchain
+from hostfit.tuner.engine.budget import least_seconds
 from hostfit.tuner.engine.logic import read_logic
 from hostfit.tuner.engine.trials import Verdict
 from hostfit.tuner.pipeline.report import report_page
@@ -155,6 +156,11 @@ def test_sums_have_32_bits_unless_the_user_allows_less(spec, toolchain, runner, 
         compile_library(spec, tmp_path, tmp_path / f"{name}.so")
         faults.append(runner.verify(tmp_path / f"{name}.so", size))
     assert (faults[0], "times what is allowed" in faults[1]) == (None, True)
+
+
+def test_a_large_size_fits_a_minutes_budget_on_a_gpu():
+    size = Size(8192, 8192, 8192, type=Number.BF16)
+    assert least_seconds(size, is_on_gpu=True) < 20 < 60 < least_seconds(size)
 
 
 def test_a_timing_has_no_launch_in_it(runner):

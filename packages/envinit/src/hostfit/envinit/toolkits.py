@@ -31,12 +31,7 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
     from hostfit.hwinfo.drivers import driver_fault, how_to_install
 
     installs = {spec.name: how_to_install(spec, machine.accelerators) for spec in specs}
-
-    def is_passed_over(toolkit: Toolkit) -> bool:
-        is_named = toolkit.found_by in toolkit.spec.variables
-        return not is_named and bool(driver_fault(toolkit, machine.accelerators))
-
-    found = [each for n in specs for each in sorted(machine.toolkits(n), key=is_passed_over)[:1]]
+    found = [toolkit for spec in specs if (toolkit := _best_of(spec, machine))]
     if not found:
         remedies = (_where_and_how(spec, installs[spec.name]) for spec in specs)
         raise NoToolkit("\n".join(["no GPU toolkit was found.", *remedies]))
@@ -54,14 +49,31 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
             warnings.append(f"{spec.title} is set up, but this machine has no device for it.")
         elif all(device.visible is False for device in devices):
             warnings.append(f"No device is visible to {spec.title}. hw.info says why.")
-        if fault := driver_fault(toolkit, devices):
-            warnings.append(f"{fault} {installs[spec.name]}")
+        first = machine.toolkits(spec)[0]
+        if fault := driver_fault(first, machine):
+            instead = f"{spec.title} {toolkit.version} in {toolkit.root} is used instead."
+            warnings.append(f"{fault} {installs[spec.name] if toolkit == first else instead}")
     warnings += [
         f"There is a device for {spec.title}, but no toolkit. {installs[spec.name]}"
         for spec in specs
         if spec.vendor in vendors - {toolkit.spec.vendor for toolkit in found}
     ]
     return chosen, plan + Plan(warnings=tuple(warnings))
+
+
+def _best_of(spec: ToolkitSpec, machine: Machine) -> Toolkit | None:
+    """Take the first, unless the driver cannot run it, it was not named, and another would do."""
+    from hostfit.hwinfo.drivers import driver_fault
+
+    if not (found := machine.toolkits(spec)):
+        return None
+    first = found[0]
+    if first.found_by in spec.variables or not driver_fault(first, machine):
+        return first
+    whole = (
+        n for n in found if spec.program in n.components or spec.program not in first.components
+    )
+    return next((each for each in whole if not driver_fault(each, machine)), first)
 
 
 def entering(

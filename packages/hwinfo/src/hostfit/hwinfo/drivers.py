@@ -1,9 +1,11 @@
 """Which versions of a toolkit a GPU's driver can run. Only the major versions must agree."""
 
+import os
 import re
 from collections.abc import Iterable
 
 from .accelerators.devices import Accelerator
+from .machine import Machine
 from .toolkits import Toolkit, ToolkitSpec
 
 
@@ -27,11 +29,12 @@ def version_fault(toolkit: Toolkit, newest: int | None) -> str | None:
     )
 
 
-def driver_fault(toolkit: Toolkit, devices: Iterable[Accelerator]) -> str | None:
-    """The same by the kernel driver's version, unless the toolkit brings a newer driver library."""
-    if any(toolkit.root.glob("compat/**/libcuda.so*")):
+def driver_fault(toolkit: Toolkit, machine: Machine) -> str | None:
+    """The same by the kernel driver's version, unless a newer driver library is put before it."""
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if machine.is_live else ()
+    if any(os.path.exists(f"{each}/libcuda.so.1") for each in folders if "/compat" in each):
         return None
-    return version_fault(toolkit, newest_version(toolkit.spec, devices))
+    return version_fault(toolkit, newest_version(toolkit.spec, machine.accelerators))
 
 
 def older_install(spec: ToolkitSpec, newest: int | None) -> str | None:

@@ -105,7 +105,7 @@ def _backend(machine: Machine, backend: buildcfg.Backend) -> str:
     install = how_to_install(spec, machine.accelerators)
     if not (found := machine.toolkits(spec)):
         raise _missing(f"There is a device, but no {spec.title}." if count else "", install)
-    if fault := driver_fault(found[0], machine.accelerators):
+    if fault := driver_fault(found[0], machine):
         raise _missing(fault, install)
     name = " ".join(filter(None, (spec.title, found[0].version, f"in {found[0].root}")))
     needed = {*backend.components, backend.compiler}

@@ -43,6 +43,7 @@ def _with_driver(files: Files, device: Accelerator) -> Accelerator:
         device,
         driver="nvidia",
         driver_loaded=True,
+        driver_version=device.driver_version or files.text("sys/module/nvidia/version") or None,
         accessible=False if said.get("GPU Excluded") == "Yes" else accessible,
         name=said.get("Model") if said.get("Model") not in ("", "Unknown") else None,
         uuid=uuid if re.fullmatch(r"GPU-[0-9a-f-]+", uuid) else None,  # `???` until it is opened

@@ -115,6 +115,7 @@ class Bench(KernelBench[Kernel]):
 
     def _timer_of(self, subject: Subject, operands: Operands, alpha: float, beta: float) -> Timer:
         arguments = byref(subject), byref(operands.problem(alpha, beta)), byref(operands.rotation)
+        operands.rotation.next = operands.rotation.copies - 1  # a check times the first copy
         self._device.call("run", *arguments)
 
         def timer(calls: int) -> float:

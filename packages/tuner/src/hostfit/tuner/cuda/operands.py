@@ -16,6 +16,7 @@ from .native import Comparison, Device, NativeProblem, Rotation
 Array = npt.NDArray[Any]
 
 _ALIGNMENT = 256  # that of cudaMalloc
+_LONG_K = 8192
 _UNTOUCHED = -12288.0  # exact in each type
 
 
@@ -111,7 +112,9 @@ class Operands:
         may also round its inputs to tf32, or add slices of k in the type of C.
         """
         size, precision = self.size, self._device.precision
-        absolute = 2.0**-23 * (16 + 2 * size.k) * abs(alpha) + 2.0**-20 * abs(beta)
+        # Tensor cores cut their sums off, so over a long k the errors lean one way.
+        steps = 16 + 2 * size.k * max(1, math.sqrt(size.k / _LONG_K))
+        absolute = 2.0**-23 * steps * abs(alpha) + 2.0**-20 * abs(beta)
         rounding, is_f32 = size.type.traits.rounding, size.type is Number.F32
         if not is_generated and (precision.allows_tf32 if is_f32 else precision.allows_short_sums):
             rounding = 2.0**-10 if is_f32 else rounding

@@ -21,7 +21,9 @@ from .native import Precision
 from .runner import KernelRunner
 
 _COMPILER, _BLAS = {"nvcc", "runtime_header"}, {"cublas", "cublaslt", "cublaslt_header"}
-_WHEELS = "Install NVIDIA's wheels: pip install 'cuda-toolkit[cccl,cublas,cudart,nvcc]>=13'"
+_WHEELS = (
+    "Install NVIDIA's wheels: pip install 'cuda-toolkit[cccl,crt,cublas,cudart,nvcc,nvvm]>=13'"
+)
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Mapping
 from ..gemm import Call, Size
 
 SECONDS_PER_SIZE, MOST_SECONDS = 8.0, 600.0  # the default budget
+_EXACT_FLOPS = 2e11  # in float64, on a machine that has a GPU
 _EVEN_SHARE = 0.15  # of the budget, where the workload says where the time goes
 
 
-def default_work(sizes: Iterable[Size]) -> float:
+def default_work(sizes: Iterable[Size], is_on_gpu: bool = False) -> float:
     """Return one worker's seconds for these. A very large size needs more to be tried at all."""
-    return sum(max(SECONDS_PER_SIZE, 4 * least_seconds(size)) for size in sizes)
+    return sum(max(SECONDS_PER_SIZE, 4 * least_seconds(size, is_on_gpu)) for size in sizes)
 
 
 def weights(sizes: Mapping[Size, Call], is_counted: bool) -> dict[Size, float]:
@@ -30,9 +31,12 @@ def weights(sizes: Mapping[Size, Call], is_counted: bool) -> dict[Size, float]:
     return {size: spent[size] + even for size in sorted(spent, key=spent.__getitem__, reverse=True)}
 
 
-def least_seconds(size: Size) -> float:
+def least_seconds(size: Size, is_on_gpu: bool = False) -> float:
     """Return what the shortest search takes: operands, their exact product, and a few calls."""
-    return 6 * size.usual_seconds + 3e-8 * size.numbers
+    # A GPU's calls take next to no time, and the exact product may use all cores.
+    return (
+        size.flops / _EXACT_FLOPS if is_on_gpu else 6 * size.usual_seconds
+    ) + 3e-8 * size.numbers
 
 
 def shard(sizes: Mapping[Size, Call], is_counted: bool, part: int, parts: int) -> dict[Size, Call]:

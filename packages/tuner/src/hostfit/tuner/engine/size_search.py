@@ -37,9 +37,9 @@ def search_size(
     job: Job, runner: KernelRunner[Any], record: Callable[[str, Trial], None]
 ) -> Finding:
     """Each trial goes to `record` as soon as it has ended."""
-    start = time.monotonic()
     winners = [(size, read_kernel(runner.kind, text)) for size, text in job.hints]
     candidates = runner.candidates(job.size, winners)
+    start = time.monotonic()  # only now, as listing a GPU's candidates also makes its operands
     return replace(_search(job, runner, candidates, record, start), gap=candidates.gap)
 
 

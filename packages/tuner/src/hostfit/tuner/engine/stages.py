@@ -258,7 +258,9 @@ class EnginePipeline(Pipeline, Generic[Options]):
             for size in self._sizes if stage.redo else ():
                 store.forget(str(size))
             weights = budget.weights(self._sizes, self._workload.is_counted)
-            tuning = Tuning(weights, options.budget, store, stage, self._kernels())
+            tuning = Tuning(
+                weights, options.budget, store, stage, self._kernels(), bool(toolchain.gpus)
+            )
             if tuning.waiting and options.cluster:
                 from .cluster import search_there
 

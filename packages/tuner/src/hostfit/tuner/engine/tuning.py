@@ -40,10 +40,11 @@ class Tuning:
         store: Store,
         stage: RunningStage,
         incumbents: Mapping[Size, str],
+        is_on_gpu: bool = False,
     ) -> None:
         """`weights` are in the order in which to tune, and `incumbents` are from earlier runs."""
         self._weights, self._store, self._incumbents = weights, store, incumbents
-        self.stage = stage
+        self.stage, self._is_on_gpu = stage, is_on_gpu
         count = max(len(weights), 1)
         self._effort = (
             seconds or min(budget.SECONDS_PER_SIZE * count, budget.MOST_SECONDS)
@@ -60,7 +61,7 @@ class Tuning:
         self._known = budget.Neighbours([*incumbents, *self._winners])
         self._weight_left = sum(weights[size] for size in self.waiting)
         # A budget that was given is used in full. The default is done sooner with more workers.
-        self._work_left = math.inf if seconds else budget.default_work(self.waiting)
+        self._work_left = math.inf if seconds else budget.default_work(self.waiting, is_on_gpu)
         given = self._effort * len(self.waiting)
         self._total = given if seconds else min(self._work_left, budget.MOST_SECONDS)
         self._deadline = math.inf
@@ -88,7 +89,7 @@ class Tuning:
             size = self.waiting.popleft()
             part = self._weights[size] / max(self._weight_left, self._weights[size])
             self._weight_left -= self._weights[size]
-            if left < max(budget.least_seconds(size), _SHORTEST / 2):
+            if left < max(budget.least_seconds(size, self._is_on_gpu), _SHORTEST / 2):
                 self.unfinished.append(size)
                 continue
             free = left * workers - sum(max(0, end - now) for end in self._ends.values())
