@@ -4,7 +4,9 @@ Tensile, rocBLAS's installer and hipcc are small stand-ins here, as the real one
 git is real.
 """
 
+import contextlib
 import json
+import re
 import shutil
 import signal
 import time
@@ -12,6 +14,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -308,11 +311,12 @@ for at, group in enumerate(groups):
             sys.exit("Memory access fault by GPU")
         with open(os.environ["TIMED"], "a") as file:
             print(json.dumps([settings["Device"], kernel, problem["TransposeA"]]), file=file)
+        pathlib.Path(os.environ["TIMED"] + ".pid").write_text(str(os.getpid()))
         time.sleep(60 if os.environ.get("FAULT") == f"hang{at}" else 0.05)
         (data / f"{at}.csv").touch(), (data / f"{at}.yaml").touch()
     kernels.append(kernel)
     for size in group["BenchmarkFinalParameters"][0]["ProblemSizes"]:
-        rows[tuple(size["Exact"])] = [at, 9600.0]
+        rows[tuple(size["Exact"])] = [at, float(os.environ.get("SPEED", 9600))]
 problem |= {"IndexAssignmentsB": [3, 1, 2], "NumIndicesC": 3}
 problem["IndexAssignmentsA"] = [3, 0, 2] if problem["TransposeA"] else [0, 3, 2]
 table = [[list(size), row] for size, row in rows.items()]
@@ -340,6 +344,8 @@ SHAPES = ("--shapes", "app.log", "-p", "rocBLAS", "--candidates", "3")
 def tuning(terminal, example, write_tree):
     """A terminal with a rocBLAS tree and a log, but no results."""
     shutil.copytree(Path(example["work"], "example/rocBLAS"), terminal.folder / "rocBLAS")
+    for path in terminal.folder.glob("rocBLAS/**/*.yaml"):  # without the mark of made-up speeds
+        path.write_text(re.sub("#.*\n", "", path.read_text()))
     (terminal.folder / "app.log").write_text(LOG)
     tools = ("llvm/bin/clang++", "llvm/bin/clang-offload-bundler", "llvm/bin/ld.lld", "bin/hipcc")
     files = dict.fromkeys([*tools, "include/hip/hip_runtime.h"], "#!/bin/sh\necho HIP version 1\n")
@@ -389,6 +395,10 @@ def test_a_whole_run_with_stand_ins_marks_its_speeds_and_names_a_slower_size(tun
     page = Path(tuning.json("tune.report", report["work"])["report"]).read_text()
     for part in ("made up", "1.50", "got slower"):
         assert part in page
+    (tuning.folder / "app.log").write_text("rocblas-bench -f gemm -m 512 -n 512 -k 512")
+    shutil.copyfile(logic, tuning.folder / "rocBLAS" / LOGIC / "asm_full/arcturus" / NAME)
+    assert tuning.json(*TUNE, *SHAPES, "--until", "survey")["made_up"]
+    assert "got slower" not in Path(tuning.json("tune.report", "w")["report"]).read_text()
 
 
 def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning):
@@ -403,6 +413,33 @@ def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning
     assert [is_turned for _, _, is_turned in timed(tuning)[before:]] == [True, True]
     assert any("rejected" in text for text in report["warnings"])
     assert [each["new"] for each in report["merged"]] == [False, True]
+
+
+def test_a_searchs_slow_speeds_are_gflops_and_outlive_a_failed_redo(tuning):
+    words = (*tuning.search, "--until", "merge")
+    report = tuning.json(*words, SPEED=96)
+    assert speeds(Path(report["logic"], "arcturus", NAME))[512] == pytest.approx(0.3125, abs=1e-3)
+    tuning.refusal(*words, "--redo", status=1, FAULT="crashFalse")
+    before = len(timed(tuning))
+    assert tuning.json(*words)["merged"] == report["merged"]
+    assert len(timed(tuning)) == before
+    # Without the stand-in, its results do not count.
+    assert "nothing was tuned" in tuning.invoke(*TUNE, *SHAPES, status=1).stderr
+
+
+def test_tensile_does_not_outlive_a_killed_search(tuning):
+    noted = tuning.folder / "timed.pid"
+    with tuning.start("invoke", *tuning.search, "--until", "search", FAULT="hang0") as process:
+        while not (noted.exists() and noted.read_text()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.kill()
+        process.communicate()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        tensile, deadline = psutil.Process(int(noted.read_text())), time.monotonic() + 30
+        while tensile.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
 
 
 def test_an_interrupted_search_goes_on_where_it_was(tuning):

@@ -26,6 +26,9 @@ LINES = {
     .replace("cublasLt]", "HIPBLASLT]")
     .replace("cublasLtMatmul", "rocblaslt_matmul")
     .replace("transa=OP_T", "transA=OP_T transB=OP_N"): "8x4x6 TN bf16 *2 *1",
+    "hipblaslt-bench -m 1 -n 2 -k 3 --cold_iters 0 --iters 0": "1x2x3 NN f16 *1 *1",
+    '{"log":"rocblas-bench -f gemm -m 1 -n 2 -k 3\\n","stream":"stderr"}': "1x2x3 NN *1 *1",
+    "#12 3.4 rocblas-bench -f gemm -m 1 -n 2 -k 3 --prec d --lda $LDA": "1x2x3 NN f64 *1 *1",
     "hipblaslt-bench -m 1 -n 2 -k 3 --transA T --batch_count 4": "1x2x3 TN f16 *4 *1",
     "- { function: matmul, M: 1, N: 2, K: 3, a_type: bf16_r, compute_type: c_f32_r, "
     "call_count: 7 }": "1x2x3 NN bf16 *1 *7",
@@ -102,6 +105,8 @@ def test_a_result_table_does_not_count_its_command_again():
         ("rocblas-bench -f gemm -m 1 -n 2 -k 3 \\", "cut short"),
         ("rocblas-bench -f gemm -m 1 -n 2 -k 3 -r $TYPE", "shell variable"),
         ("rocblas-bench -f gemm -m $M -n 2 -k 3", "shell variable"),
+        ("rocblas-bench -f gemm_strided_batched -m 1 -n 2 -k 3 --stride_a", "cut short"),
+        ("rocblas-bench -m 1 -n 2 -k 3", "names no function"),
         ("rocblas-bench --yaml sizes.yaml", "--yaml"),
         ("rocblas-bench -f gemm -r c -m 1 -n 2 -k 3", "only AMD targets tune the type f32_c"),
         ("rocblas-bench -f gemmt -n 2 -k 3", "gemmt cannot be tuned"),

@@ -45,13 +45,14 @@ def test_sizes_are_grouped_as_rocblas_would_and_the_rest_has_a_reason():
         *(f"{size} -r z --transposeB C -i 3", f"_batched{size} -r h --batch_count 2"),
         f"_ex{size} -r bf16_r --compute_type s",
         *(f"_ex{size} -r h --b_type s", f"_ex{size} -r h --compute_type s --flags 4"),
+        f"{size} --lda $LDA",
         has_alternative_f16=True,
     )
     assert [(str(each.problem), each.calls) for each in sizes] == [
         *(("SSS_TN", 10), ("ZZZ_NC", 3), ("HHH_NN_pointers", 1), ("BBS_NN", 1))
     ]
     assert sizes[0].call.beta == 1
-    assert len(left_out) == 2
+    assert len(left_out) == 3
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,8 @@ def test_a_configuration_has_only_parameters_that_its_tensile_takes():
         ("- {types: [SSS], fork: {}}", "forks"),
         ("- {types: [f32]}", "must list some of SSS"),
         (SPACE % "4", "a list of values"),
+        (SPACE % "[[2, 2]], GlobalSplitUU: [4]", "GlobalSplitU"),
+        (SPACE % "[[2, 2]], VectorWidth: [[1, 2]]", "not a whole number"),
         (SPACE % "[4]", "ThreadTile"),
         (SPACE % f"[[2, 2]], A: {[*range(101)]}, B: {[*range(100)]}", "limit of 10,000"),
     ],

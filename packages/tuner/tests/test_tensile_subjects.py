@@ -119,3 +119,5 @@ def test_a_row_joins_the_file_that_its_chip_reads_first(tree, chip, places, warn
 def test_a_merge_into_one_file_warns_of_its_neighbours(tree):
     paths = tree / "asm_full/gpu/gpu_a.yaml", tree / "new.yaml", tree / "out.yaml"
     assert "gpuX/gpu_a.yaml first" in merge_files(*paths, Policy.FASTER, Units()).warnings[1]
+    with pytest.raises(TunerError, match="--target is a gfx90a"):
+        merge_files(*paths, Policy.FASTER, Units(), Chip(104, False, "gfx90a"))

@@ -44,6 +44,7 @@ class GpuCall(NamedTuple):
     beta: int = 0
     flags: int = 0  # rocblas_gemm_flags
     is_xf32: bool = False
+    has_unread_layout: bool = False  # a leading dimension, a stride or the flags are no number
     is_gemv: bool = False
     is_from_lt: bool = False  # hipBLASLt or cuBLASLt got it
 

@@ -31,10 +31,11 @@ def report_page(work: Path) -> str:
 
 
 def _tensile_page(work: Path, done: dict[str, Record]) -> str:
-    """A benchmark is left out if the library was built again after it."""
-    benchmark = done.get("benchmark")
+    """A benchmark is left out if the library was built again, or other sizes surveyed, after it."""
+    benchmark, survey = done.get("benchmark"), done.get("survey")
     library = benchmark and benchmark.facts.get("library")
-    if benchmark and library and benchmark.inputs["library"] != digest(work / library):
+    is_rebuilt = benchmark and library and benchmark.inputs["library"] != digest(work / library)
+    if is_rebuilt or (benchmark and survey and benchmark.inputs["sizes"] != survey.inputs["sizes"]):
         del done["benchmark"]
     is_made_up = any(record.facts.get("made_up") for record in done.values())
     values = {"name": work.resolve().name, "done": done, "is_made_up": is_made_up}

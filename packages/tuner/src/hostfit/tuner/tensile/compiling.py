@@ -16,7 +16,7 @@ from .bench_lines import bench_lines
 from .installer import Installer
 from .layout import ASM_FULL, BENCH, EXACT, LIBRARY, MASSAGE, MERGE
 from .logic.files import read_logic
-from .logic.provenance import is_made_up
+from .logic.provenance import is_made_up_file
 from .logic.trees import by_name, copy_files, logic_paths, visible_name
 from .options import TensileOptions
 from .sources import Sources
@@ -121,7 +121,7 @@ class Compiling:
         if not (library / "TensileLibrary.dat").is_file():
             raise TunerError("TensileCreateLibrary ended without writing TensileLibrary.dat")
         shutil.copytree(library, stage.output(LIBRARY), dirs_exist_ok=True)
-        if any(map(is_made_up, map(read_logic, logic_paths(self.tuned)))):
+        if any(map(is_made_up_file, files.values())):
             (stage.output(LIBRARY) / "MADE-UP.txt").write_text(_MADE_UP_LIBRARY)
         manifest = stage.output(LIBRARY) / "TensileManifest.txt"
         if manifest.exists():

@@ -99,6 +99,8 @@ class ConfigRun:
         """Keep what is of use. A failed run's speeds may be its cause, so it starts afresh."""
         self._process.close()
         kept = self._out / "kept"
+        if is_finished(self._store) and (is_interrupted or self.fault):
+            return  # an earlier run's results stay until new ones replace them
         if is_interrupted:
             (self._out / _SPEEDS).mkdir(exist_ok=True)
             shutil.copytree(self._out / _SPEEDS, kept / _SPEEDS)

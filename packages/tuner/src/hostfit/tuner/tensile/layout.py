@@ -1,5 +1,6 @@
 """The folders that the stages fill, in the work folder."""
 
+MEASURED, MADE_UP = "hostfit-search", "hostfit-made-up"  # a search's results, under make/
 SURVEY = "library/survey"
 CONFIGS = "configs"
 EXACT = "library/exact"  # the tuning results as they came

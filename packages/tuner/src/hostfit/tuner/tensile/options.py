@@ -37,7 +37,9 @@ class TensileOptions:
     id: str | None = option("A suffix for the fetched rocBLAS's folder.", "TEXT", short="i")
     sclk: float | None = sclk_option()
     unit: Unit | None = option(
-        "gflops or percent: the unit of results with no speed above 100. Default: percent.", "UNIT"
+        "gflops or percent: the unit of results with no speed above 100. Default: percent, or "
+        "gflops with --shapes.",
+        "UNIT",
     )
     base_unit: Unit | None = option("The same for rocBLAS's files. Default: percent.", "UNIT")
     rate: Rate | None = rate_option()
@@ -91,7 +93,9 @@ class TensileOptions:
     def units(self) -> "Units":
         from .logic.efficiency import Units
 
-        return Units(self.unit, self.base_unit)
+        # Results for hostfit's configurations come straight from Tensile, which writes GFLOPS.
+        is_from_tensile = self.shapes and not self.example
+        return Units(self.unit or (Unit.GFLOPS if is_from_tensile else None), self.base_unit)
 
     def _at_most_one(self, *names: str) -> None:
         given = ["--" + name.replace("_", "-") for name in names if getattr(self, name)]

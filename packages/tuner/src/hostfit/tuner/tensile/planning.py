@@ -22,6 +22,7 @@ from .configs.sizes import ProblemType, WantedSize, wanted_sizes
 from .configs.spaces import load_space
 from .configs.survey import Choice, Library, finding
 from .layout import CONFIGS, SURVEY
+from .logic import provenance
 from .logic.shadows import Chip
 from .logic.trees import FALLBACK_SCHEDULE, by_name
 from .options import DEFAULT_CANDIDATES, TensileOptions
@@ -54,7 +55,8 @@ class Planning:
     def survey_inputs(self) -> dict[str, object]:
         rocblas, schedules = self.sources.rocblas, (*self.target.schedules, FALLBACK_SCHEDULE)
         return {
-            "sizes": repr((self.workload.gpu_calls, self.workload.skipped)),
+            "sizes": repr(self.workload.gpu_calls),
+            "skipped lines": repr(self.workload.skipped),
             "rocBLAS": rocblas and by_name(rocblas / LOGIC / "asm_full", *schedules),
             "GPU": (self.target.architecture, self.chip),
             "units": self.options.base_unit,
@@ -105,15 +107,16 @@ class Planning:
             finding(size, choice, folder) | {"share": round(size.work / total, 4)}
             for size, choice in self._choices.items()
         ]
-        if self.options.example:
-            rows = [row | {"note": example.LABEL} for row in rows]
+        files = {choice.table.logic for choice in self._choices.values() if choice}
+        if is_made_up := any(map(provenance.is_made_up, files)):
+            rows = [row | {"note": provenance.MADE_UP} for row in rows]
         cells = [{key: "" if each is None else each for key, each in r.items()} for r in rows]
         write_text(stage.output(SURVEY) / "survey.csv", rows_as_csv(cells))
         served = Counter(row["served"] for row in rows)
         counts = ", ".join(
             f"{served[key]} {words}" for key, words in _SERVED.items() if served[key]
         )
-        facts = {"sizes": rows, "made_up": self.options.example, "warnings": self._unread()}
+        facts = {"sizes": rows, "made_up": is_made_up, "warnings": self._unread()}
         return Outcome(f"{counted(len(rows), 'size')}: {counts}", facts)
 
     def _unread(self) -> list[str]:

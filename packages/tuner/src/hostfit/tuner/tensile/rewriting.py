@@ -28,7 +28,6 @@ from .logic.trees import (
     as_one_schedule,
     by_name,
     copy_files,
-    find_results,
     logic_paths,
 )
 from .options import TensileOptions
@@ -52,7 +51,7 @@ class Rewriting:
 
     def problems(self, *, converts: bool) -> list[Problem]:
         make, rocblas = self.sources.make, self.sources.rocblas
-        paths = find_results(make).values()
+        paths = self.sources.results.values()
         if not paths:
             cause = f"There are no tuning results: no {RESULTS_FOLDER}/*.yaml under {make}."
             remedy = (
@@ -75,19 +74,18 @@ class Rewriting:
 
     def collected(self) -> dict[str, Any]:
         """Return the files that `collect` copies, by output folder and name."""
-        files: dict[str, Any] = {"results": find_results(self.sources.make)}
+        files: dict[str, Any] = {"results": self.sources.results}
         for name, schedules in (("asm_full", [FALLBACK_SCHEDULE]), ("archive", [])):
             folder = self.sources.rocblas and self.sources.rocblas / LOGIC / name
             files[name] = by_name(folder, *self.target.schedules, *schedules) if folder else {}
         return files | {"target": (self.target.schedules, self.target.architecture)}
 
     def collect(self, stage: RunningStage) -> Outcome:
-        files, results, is_made_up = self.collected(), {}, False
+        files, results = self.collected(), {}
         for name, path in files["results"].items():
             logic = self._read(path, thorough=True)
             if self._is_for_target(logic):
                 results[name] = path
-                is_made_up |= provenance.is_made_up(logic)
                 stage.log(f"{path}: {len(logic.rows)} sizes")
             else:
                 subject = logic.subject
@@ -101,6 +99,8 @@ class Rewriting:
         copy_files(results, stage.output(EXACT))
         copy_files(files["asm_full"], stage.output(ASM_FULL))
         copy_files(files["archive"], stage.output(ARCHIVE))
+        paths = *results.values(), *files["asm_full"].values()
+        is_made_up = any(map(provenance.is_made_up_file, paths))
         left_out = [str(path) for name, path in files["results"].items() if name not in results]
         summary = f"{len(results)} tuned and {len(files['asm_full'])} rocBLAS files"
         summary += f"; left out {len(left_out)} for other GPUs" if left_out else ""

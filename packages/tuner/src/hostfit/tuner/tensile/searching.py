@@ -21,14 +21,12 @@ from .compiling import Compiling
 from .config_run import ConfigRun, is_finished
 from .configs.files import Configuration
 from .configs.sizes import WantedSize, row_size
-from .layout import CONFIGS
+from .layout import CONFIGS, MADE_UP, MEASURED
 from .logic.files import read_logic
 from .logic.subject import describe
 from .logic.trees import result_paths
 from .planning import Planning
 from .tensile_process import TensileProcess, Tuner
-
-MEASURED, MADE_UP = "hostfit-search", "hostfit-made-up"  # folders under make/
 
 _POLL_SECONDS = 0.05
 _BUILT_CLIENT = "0_Build/client/tensile_client"
@@ -79,9 +77,11 @@ class Searching:
         stores, configurations = self._stores(), self.planning.configurations
         # Made-up speeds must not meet measured ones, nor those of an earlier stand-in.
         made_up = (self.compiling.sources.make / MADE_UP).glob("*")
-        for store in {*made_up} - {*stores.values()} | {*(stores.values() if stage.redo else ())}:
+        for store in {*made_up} - {*stores.values()}:
             shutil.rmtree(store, ignore_errors=True)
-        waiting = [each for each in configurations if not is_finished(stores[each.name])]
+        waiting = [
+            each for each in configurations if stage.redo or not is_finished(stores[each.name])
+        ]
         ended = self._run_all(waiting, stores, stage) if waiting else []
         failures = [
             f"{run.configuration.name} failed: {run.fault} Its log is {run.log}"

@@ -10,6 +10,8 @@ from ..pipeline.stages import Outcome, RunningStage
 from . import checkouts
 from .checkouts import Remote
 from .example import LABEL, write_example
+from .layout import MADE_UP
+from .logic.trees import find_results
 from .options import TensileOptions
 from .target import TensileTarget
 
@@ -27,6 +29,14 @@ class Sources:
     @property
     def make(self) -> Path:
         return self.work / ("example/make" if self.options.example else "make")
+
+    @property
+    def results(self) -> dict[str, Path]:
+        """A stand-in's count only in a run that has the stand-in."""
+        found = find_results(self.make).items()
+        return {
+            n: p for n, p in found if self.options.client or self.make / MADE_UP not in p.parents
+        }
 
     @property
     def rocblas(self) -> Path | None:

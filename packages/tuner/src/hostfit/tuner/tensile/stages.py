@@ -78,9 +78,8 @@ class TensilePipeline(Pipeline):
         self.target, self.options, work = target, options, self.work
         gpus = [] if options.example else usable_gpus(machine, target.architecture)
         self._can_search = bool(gpus or options.client or options.example)
-        self._lacks_results = (
-            "search" in self.selected and not self._can_search and not find_results(work / "make")
-        )
+        has_results = bool(Sources(target, options, work, False, False).results)
+        self._lacks_results = "search" in self.selected and not (self._can_search or has_results)
         if self._lacks_results:
             self.selected = tuple(name for name in self.selected if name in _WITHOUT_RESULTS)
         self._searches = "search" in self.selected and self._can_search and not options.example
@@ -139,13 +138,13 @@ class TensilePipeline(Pipeline):
                 searching.search,
                 searching.all_inputs,
                 off=None if self._can_search else no_gpu,
-                intact=searching.is_complete,
+                intact=lambda: searching.is_complete() and self._had_no_failure("search"),
             )
             benchmark = Stage(
                 benchmarking.benchmark,
                 benchmarking.inputs,
                 off=benchmarking.why_off,
-                intact=self._has_timed_all,
+                intact=lambda: self._had_no_failure("benchmark"),
             )
         return {
             "survey": Stage(planning.survey, planning.survey_inputs, (SURVEY,)),
@@ -154,8 +153,8 @@ class TensilePipeline(Pipeline):
             "benchmark": benchmark,
         }
 
-    def _has_timed_all(self) -> bool:
-        record = self._folder.record("benchmark")
+    def _had_no_failure(self, stage: str) -> bool:
+        record = self._folder.record(stage)
         return bool(record and not record.facts.get("failed"))
 
     def _example_benchmark(self, stage: RunningStage) -> Outcome:
@@ -270,6 +269,8 @@ class TensilePipeline(Pipeline):
                 f"{self._sources.make} has no result for {counted(len(bare), 'size')}, such as "
                 f"{bare[0]}. Tune the files in {self.work / CONFIGS} on the GPU."
             )
+            if len(bare) == len(self._planning.sizes):
+                results["left_to_do"] += self._steps_elsewhere()
         if "benchmark" in facts:
             results |= {key: facts["benchmark"][key] for key in _BENCHMARK_KEYS}
         elif "benchmark" in self.selected:
@@ -280,9 +281,12 @@ class TensilePipeline(Pipeline):
             results["warnings"].append(text)
         return results
 
+    def _steps_elsewhere(self) -> list[str]:
+        return steps_elsewhere(self.work, self._sources.make, self.target.architecture)
+
     def _left_to_do(self, facts: Mapping[str, Mapping[str, Any]]) -> list[str]:
         if self._lacks_results:
-            return steps_elsewhere(self.work, self._sources.make, self.target.architecture)
+            return self._steps_elsewhere()
         failures = {"search": "configuration", "benchmark": "size"}
         return [
             f"{counted(len(failed), noun)} failed in {name}. The same command tries again."

@@ -48,7 +48,7 @@ class TensileTarget(Target):
         named = (each for each in self.products if plain_name(each) == plain_name(name))
         if not (product := next(named, None)):
             return replace(self, space_files=files)
-        chip = Chip(self.products[product], product in self.apus)
+        chip = Chip(self.products[product], product in self.apus, self.architecture)
         hardware = self.hardware and replace(self.hardware, compute_units=self.products[product])
         return replace(self, space_files=files, chip=chip, hardware=hardware)
 

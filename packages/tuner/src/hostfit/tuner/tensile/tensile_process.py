@@ -18,6 +18,8 @@ from .toolchain import Toolchain
 
 SILENCE_SECONDS = 1800  # after which a run counts as hung
 
+# If hostfit is killed, this one's input closes. It then ends Tensile, which would keep the GPU.
+_GUARD = 'read -r _; kill -s KILL -- "-$0"; rm -rf -- "$1"'
 _TAIL_BYTES = 8192
 _SHELL_WORD = re.compile(r"[\w./+-]+")
 
@@ -52,8 +54,10 @@ class TensileProcess:
         self.enumerator.write_text(f"#!/bin/sh\necho {shlex.quote(tuner.architecture)}\n")
         self.enumerator.chmod(0o755)
         self._process: subprocess.Popen[bytes] | None = None
+        self._guard: subprocess.Popen[bytes] | None = None
 
     def start(self, configuration: str) -> None:
+        self._end()
         tuner, links = self._tuner, self._links
         (links / "config.yaml").write_text(configuration)
         command = [sys.executable, "-u", str(tuner.checkout / TUNER), "config.yaml", f"{links}/out"]
@@ -72,6 +76,11 @@ class TensileProcess:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
+        guard = ["/bin/sh", "-c", _GUARD, str(self._process.pid), str(links)]
+        quiet = subprocess.DEVNULL
+        self._guard = subprocess.Popen(
+            guard, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
 
     def has_ended(self) -> bool:
         assert self._process
@@ -90,12 +99,18 @@ class TensileProcess:
         return " ".join(line.strip()[:200] for line in lines[-2:] if not line.startswith("$ "))
 
     def close(self) -> None:
+        self._end()
+        self._folder.cleanup()
+
+    def _end(self) -> None:
         """End it with all that it started."""
+        if self._guard:
+            self._guard.kill()
+            self._guard.communicate()
         if self._process:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        self._folder.cleanup()
 
     def _is_silent(self) -> bool:
         return time.time() - self._log.stat().st_mtime > SILENCE_SECONDS

@@ -85,7 +85,8 @@ def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+    """Docker starts each line of a build's output with a number such as `#12`."""
+    return bool(re.match(r"\s*#(?!\d)", line))
 
 
 def _marked_parts(line: str) -> list[tuple[str, str]]:

@@ -14,13 +14,14 @@ _NAMES = {
     **{"f": "function", "r": "precision", "i": "iters", "batch": "batch_count"},
     **{"sizem": "m", "sizen": "n", "sizek": "k", "transposea": "transa", "transposeb": "transb"},
 }
-_COMMAND_END = re.compile(r" #|\s\d?>|[|;&]")
+_COMMAND_END = re.compile(r" #|\s\d?>|[|;&]|\\n")  # the last is in a log that is kept as JSON
 _OPTION = re.compile(r"(?<!\S)(--?)([A-Za-z]\w*)(?:(?:=|\s+)(?!-+[A-Za-z])(\S+))?")
 _GLUED = re.compile(r"([mnki])(\d+)|([fr])(\w+)")  # as in -m128
 _PAIR = re.compile(r"""\b(\w+)["']?\s*:\s*["']?([^,}"'\s]*)""")
 # A recent profile names the flag, or says `invalid` for several at once.
 _FLAGS = {"none": 0, "invalid": 0, "use_cu_efficiency": 0x2, "fp16_alt_impl": 0x4}
 _FLAGS |= {"check_solution_index": 0x8, "fp16_alt_impl_round": 0x10, "stochastic_rounding": 0x20}
+_NEEDS_VALUE = re.compile(r"ld[a-d]|stride_[a-d]|alpha|beta|flags|function|batch_count|iters")
 _COMPLEX = {"c": "f32_c", "z": "f64_c"}
 
 
@@ -29,15 +30,25 @@ def read_command(line: str) -> Found:
     for dashes, name, value in _OPTION.findall(_COMMAND_END.split(line, maxsplit=1)[0]):
         if dashes == "-" and not value and (glued := _GLUED.fullmatch(name)):
             name, value = filter(None, glued.groups())
-        values[_NAMES.get(name.lower(), name.lower())] = value.strip("\"'")
-    if "yaml" in values:
-        raise Skip("a command has its sizes in a file of --yaml; give that file instead")
+        values[_full_name(name.lower())] = value.strip("\"'")
+    if values.keys() & {"yaml", "data"}:
+        raise Skip("a command has its sizes in a file of --yaml or --data")
+    if not all(value for name, value in values.items() if _NEEDS_VALUE.fullmatch(name)):
+        raise ValueError
+    if "function" not in values and not line.startswith("hipblaslt"):
+        raise Skip("a command names no function with -f")
     try:
         return _calls(values, is_lt=line.startswith("hipblaslt"))
     except (ValueError, Skip):
         if any("$" in value for value in values.values()):
             raise Skip("a value is a shell variable") from None
         raise
+
+
+def _full_name(name: str) -> str:
+    """Older versions of rocblas-bench take the start of an option's name for it."""
+    whole = (each for each in ("precision", "function", "batch_count", "iters") if len(name) > 2)
+    return _NAMES.get(name) or next((each for each in whole if each.startswith(name)), name)
 
 
 def read_profile(line: str) -> Found:
@@ -58,8 +69,6 @@ def read_table_row(header: str, row: str) -> Found:
 
 def _calls(values: Mapping[str, str], *, is_lt: bool) -> Found:
     function = values.get("function", "matmul") if is_lt else values["function"]
-    if not function:
-        raise ValueError
     if not (routine := _ROUTINE.fullmatch(function)):
         raise other_routine(function)
     if values.get("grouped_gemm", "0") not in ("0", "false"):
@@ -76,18 +85,27 @@ def _calls(values: Mapping[str, str], *, is_lt: bool) -> Found:
         *(m, n, k, letters.upper()),
         types=_types(values, letter, has_own=bool(is_mixed) or is_lt, is_lt=is_lt),
         batch=int(values.get("batch_count", 1)) if batching or is_lt else 1,
-        given_leading=_matrices(values, "ld", Matrices(0, 0, 0, 0)),
         has_pointers=batching == "_batched",
         alpha=_scalar(values.get("alpha", "1")),
         beta=_scalar(values.get("beta", "0")),
-        flags=_flags(values.get("flags", "0")),
         is_xf32=values.get("math_mode") == "1" or "xf32" in values.get("compute_type", ""),
         is_gemv=kind == "gemv",
         is_from_lt=is_lt,
     )
-    if call.batch > 1 and not call.has_pointers:
-        call = call._replace(given_strides=_matrices(values, "stride_", call.packed_strides))
-    return [GpuCalls(call, int(values.get("call_count", values.get("iters", 1))))]
+    try:
+        call = _with_layout(call, values)
+    except ValueError:
+        call = call._replace(has_unread_layout=True)  # which only an AMD target needs
+    # hipBLASLt logs a call with `--iters 0`.
+    return [GpuCalls(call, int(values.get("call_count", int(values.get("iters", 1)) or 1)))]
+
+
+def _with_layout(call: GpuCall, values: Mapping[str, str]) -> GpuCall:
+    leading = _matrices(values, "ld", Matrices(0, 0, 0, 0))
+    call = call._replace(given_leading=leading, flags=_flags(values.get("flags", "0")))
+    if call.batch == 1 or call.has_pointers:
+        return call
+    return call._replace(given_strides=_matrices(values, "stride_", call.packed_strides))
 
 
 def _types(values: Mapping[str, str], letter: str, *, has_own: bool, is_lt: bool) -> GpuTypes:

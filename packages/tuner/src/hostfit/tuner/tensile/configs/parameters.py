@@ -74,6 +74,7 @@ _ONLY_NEW = {
     **{"ForceStoreSC1": "Auto", "MinKForGSU": 256},
 }
 _ALL = _IN_ALL_VERSIONS | _ONLY_OLD | _NEW_AND_ONCE_DERIVED | _ONLY_NEW
+NAMES = tuple(_ALL)
 _LARGEST_THREAD_TILE = 252
 
 

@@ -93,7 +93,8 @@ def wanted_sizes(
         if reason := _why_left_out(call, has_alternative_f16):
             left_out[reason] += 1
             continue
-        types = _BY_TYPES[call.types]
+        # Of the other flags, one makes rocBLAS launch no kernel.
+        types, call = _BY_TYPES[call.types], call._replace(flags=call.flags & sum(FLAGS.values()))
         if types not in ("CCC", "ZZZ"):
             call = call._replace(transposes=call.transposes.replace("C", "T"))
         is_xf32 = call.is_xf32 and has_xf32 and types == "SSS"
@@ -106,6 +107,8 @@ def wanted_sizes(
 def _why_left_out(call: GpuCall, has_alternative_f16: bool) -> str | None:
     if call.is_gemv:
         return "rocBLAS does not use Tensile for gemv"
+    if call.has_unread_layout:
+        return "a leading dimension, a stride or the flags could not be read"
     if call.types not in _BY_TYPES:
         return f"rocBLAS has no GEMM for the types {call.types}"
     if call.flags & FLAGS["CUEfficiency"]:

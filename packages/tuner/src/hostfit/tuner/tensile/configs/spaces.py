@@ -11,11 +11,21 @@ from hostfit.datafiles import SettingsError, read_yaml, suggestion
 
 from ...gemm.gpu_calls import GpuCall
 from .conditions import Parameters
+from .parameters import NAMES
 from .sizes import TYPE_TRIPLES
 
 MAX_KERNELS = 10_000  # in one space
 
 _KEYS = ("types", "common", "forks")
+_LISTS = ("MatrixInstruction", "ThreadTile", "WorkGroup")
+_WORDS = (
+    "EdgeType",
+    "ForceStoreSC1",
+    "GlobalSplitUAlgorithm",
+    "KernelLanguage",
+    "WorkGroupMappingType",
+)
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TILE_OVERHEAD = 32  # a square tile with sides of twice this spends half its time on loads
 _VECTOR_SLOWDOWN, _SOURCE_SLOWDOWN, _SPLIT_COST = 2, 16, 64
 
@@ -56,6 +66,9 @@ def _kernels(family: Any) -> list[Parameters]:
         raise ValueError(f"its forks multiply to more than the limit of {MAX_KERNELS:,} kernels")
     products = itertools.product(*forks.values())
     kernels = [_typed(common | dict(zip(forks, each, strict=True))) for each in products]
+    for name, values in ({name: [each] for name, each in common.items()} | forks).items():
+        for value in values:
+            _check(name, _typed(value))
     try:
         for kernel in kernels:
             _estimate(kernel, 1, 1, 1, 1, 1)
@@ -67,6 +80,25 @@ def _kernels(family: Any) -> list[Parameters]:
     return kernels
 
 
+def _check(name: str, value: Any) -> None:
+    if name not in NAMES:
+        raise ValueError(f"unknown parameter {name!r}. {suggestion(name, NAMES)}")
+    if name in _LISTS:
+        wanted = "a list of numbers"
+        is_right = isinstance(value, list) and all(type(each) is int for each in value)
+    elif re.match("Assert(Size|Stride)", name):
+        wanted = "a mapping of numbers"
+        is_right = isinstance(value, dict) and all(
+            type(n) is int for n in (*value, *value.values())
+        )
+    elif name in _WORDS:
+        wanted, is_right = "a word", isinstance(value, str | bool)
+    else:
+        wanted, is_right = "a whole number, true or false", isinstance(value, int)
+    if not is_right:
+        raise ValueError(f"{name} is {value!r:.40}, not {wanted}. Several values go in `forks`.")
+
+
 def _typed(value: Any) -> Any:
     if isinstance(value, dict):
         return {_typed(key): _typed(each) for key, each in value.items()}
@@ -74,7 +106,7 @@ def _typed(value: Any) -> Any:
         return [*map(_typed, value)]
     if re.fullmatch(r"-?\d{1,9}", str(value)):
         return int(value)
-    return {"true": True, "false": False}.get(str(value).lower(), value)
+    return _TRUTH.get(str(value).lower(), value)
 
 
 def most_promising_first(

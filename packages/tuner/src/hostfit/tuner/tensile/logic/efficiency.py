@@ -5,11 +5,11 @@ new row win.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...errors import TunerError, UsageError
 from .files import Logic, Row
-from .provenance import is_made_up
+from .provenance import IN_GFLOPS, is_made_up
 from .subject import DATA_TYPES
 from .units import Rate, Unit
 
@@ -105,6 +105,8 @@ def is_above_100(logic: Logic) -> bool:
 
 
 def unit_of(logic: Logic, said: Unit | None = None) -> Unit:
+    if IN_GFLOPS in logic.head:
+        return Unit.GFLOPS
     if not is_above_100(logic):
         return said or Unit.PERCENT
     if said is Unit.PERCENT:
@@ -117,7 +119,7 @@ def unit_note(logic: Logic, said: Unit | None = None) -> str:
 
 
 def _unit_note(logic: Logic, said: Unit | None) -> str:
-    if is_above_100(logic):
+    if is_above_100(logic) or IN_GFLOPS in logic.head:
         return "in GFLOPS"
     return f"in {said}, as told" if said else "taken as percent, as no speed is above 100"
 
@@ -130,4 +132,4 @@ def rate_of(*files: Logic) -> Rate:
 
 def to_percent(logic: Logic, peak: float) -> Logic:
     rows = [Row(row.size, row.solution, round(100 * (row.speed / peak), 3)) for row in logic.rows]
-    return logic.with_table(logic.solutions, rows)
+    return replace(logic, rows=rows, head=logic.head.replace(IN_GFLOPS, ""))

@@ -28,6 +28,12 @@ def merge_files(
     """
     tree, only = _tree(base), read_logic(base) if base.is_file() else None
     results = [read_logic(path, thorough=True) for path in _paths(increment)]
+    for each in results:
+        if chip and chip.architecture not in (None, each.subject.architecture):
+            raise UsageError(
+                f"{each.path} is for {each.subject.architecture}, and --target is a "
+                f"{chip.architecture}"
+            )
     parts = [part for each in results for part in routed(each, tree, chip)]
     groups = group_results(parts, tree.base_of)
     is_one_file = base.is_file() and not out.is_dir()

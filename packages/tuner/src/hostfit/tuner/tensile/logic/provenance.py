@@ -2,17 +2,21 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from .files import Logic
 
 MADE_UP = "These speeds are made up, and describe no real GPU."
 
+IN_GFLOPS = "# The speeds are in GFLOPS.\n"
+
+_HEAD_BYTES = 1024
 _MEASURED = re.compile(r"(?m)^# Measured at (\d+) MHz(?: on (\d+) compute units)?\.$")
 
 
 def comment(sclk: float | None, compute_units: int | None) -> str:
     units = f" on {compute_units} compute units" if compute_units else ""
-    return f"# Measured at {sclk:.0f} MHz{units}.\n" if sclk else ""
+    return (f"# Measured at {sclk:.0f} MHz{units}.\n" if sclk else "") + IN_GFLOPS
 
 
 def clock_of(logic: Logic) -> tuple[float, int | None] | None:
@@ -23,6 +27,11 @@ def clock_of(logic: Logic) -> tuple[float, int | None] | None:
 
 def is_made_up(logic: Logic) -> bool:
     return MADE_UP in logic.head
+
+
+def is_made_up_file(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MADE_UP.encode() in file.read(_HEAD_BYTES)
 
 
 def marked_as_made_up(logic: Logic) -> Logic:

@@ -23,6 +23,7 @@ class Chip:
 
     compute_units: int | None = None
     is_apu: bool | None = None
+    architecture: str | None = None  # known if it was named
 
     def reads(self, subject: Subject) -> bool:
         has_units = subject.compute_units in (None, self.compute_units)
