@@ -11,6 +11,7 @@ from hostfit import buildcfg, envinit, flags, hwinfo
 from hostfit.buildcfg.job import load_knowledge
 from hostfit.tasks import configs, namespace
 from hostfit.tuner import load_target
+from hostfit.tuner.tensile.configs.spaces import load_space
 from hostfit.tuner.workloads import read_workload
 
 
@@ -87,6 +88,7 @@ def test_every_shipped_file_loads(checkout):
         "catalogs": flags.load_catalog,
         "flagsets": flags.load_set,
         "presets": lambda path: data.load(envinit.Preset, "presets", path),
+        "spaces": load_space,
         "targets": load_target,
         "toolkits": lambda path: data.load(hwinfo.ToolkitSpec, "toolkits", path),
         "workloads": read_workload,
