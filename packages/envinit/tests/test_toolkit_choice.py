@@ -50,7 +50,9 @@ def test_toolkits_are_narrowed_to_the_devices(write_tree, files, chosen, warning
 
 def test_no_toolkit_is_an_error_that_says_where_and_how(write_tree):
     with pytest.raises(NoToolkit, match=r"(?s)\$CUDA_HOME, /opt/CUDA.*Get CUDA.*Get ROCM"):
-        make_plan(probe(write_tree(NVIDIA)), Choices(toolkits=SPECS), {})
+        make_plan(probe(write_tree({"proc/cpuinfo": ""})), Choices(toolkits=SPECS), {})
+    with pytest.raises(NoToolkit, match=r"Get CUDA\.$"):
+        make_plan(probe(write_tree(NVIDIA, "gpu")), Choices(toolkits=SPECS), {})
 
 
 @pytest.mark.parametrize(

@@ -189,6 +189,7 @@ def test_env_files_follow_their_readers_rules():
     ours = plan(("SET", "A", 'a "$b" \\c'), ("PREPEND", "PATH", "/kit"), ("SKIP", "B", ""))
     docker = docker_file(ours, {"PATH": "/this/shell"})
     assert docker.startswith('A=a "$b" \\c\nPATH=/kit:/usr/local/sbin:')
+    assert docker.splitlines()[-1].startswith("# PATH: these paths or counts are those of the")
     assert systemd_file(ours, {}).startswith('A="a \\"\\$b\\" \\\\c"\nPATH="/kit:')
     with pytest.raises(EnvError, match="line break"):
         docker_file(plan(("SET", "A", "a\nB=c")), {})

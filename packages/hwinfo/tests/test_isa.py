@@ -10,6 +10,7 @@ import pytest
 from hostfit.hwinfo import HwinfoError, UnknownName, may_i_use, probe, request_amx, summarise
 from hostfit.hwinfo.files import format_fields
 from hostfit.hwinfo.instructions import decode_x86
+from hostfit.hwinfo.microarchitecture import compiler_flags
 from hostfit.hwinfo.portable import describe_process
 
 V3 = (
@@ -186,3 +187,7 @@ def test_under_rosetta_the_process_is_not_told_that_it_is_an_m1(macos):
     processor = found.processor
     assert (processor.architecture, processor.process_architecture) == ("aarch64", "x86_64")
     assert (found.microarchitecture, processor.flags) == ("x86_64", {"sse4_2"})
+
+
+def test_a_compilers_full_version_is_understood():
+    assert compiler_flags("zen4", "gcc", "12.2.0") == compiler_flags("zen4", "gcc", "12.2")

@@ -8,8 +8,9 @@ from hostfit.datafiles import DataFolders, WrongCall, suggestion
 
 from .options import CommandOptions, EnvOptions
 from .plan import Plan, skipped
-from .planner import Choices, make_plan
+from .planner import Choices, make_plan, rank_of
 from .presets import Preset, Role
+from .ranks import VARIABLES as RANK_VARIABLES
 
 if TYPE_CHECKING:
     from .profiles import Profiles
@@ -31,11 +32,13 @@ def plan_for(
     choices = _choices(options, environ, data)
     if is_for_later:  # this shell's own values will not be there
         environ = {n: v for n, v in environ.items() if not n.endswith(("_NUM_THREADS", "PRELOAD"))}
+        environ = {name: value for name, value in environ.items() if name not in RANK_VARIABLES}
     plan, added = make_plan(machine, choices, environ), flags
     if options.gomp:
         plan += skipped("intel-openmp", "left out by --gomp")
     if options.profile and profiles:
         overruled = _overruled(options, [*choices.presets])
+        overruled |= {Role.THREADS} if rank_of(machine, choices, environ) else set()
         added += profiles.plan(
             options.profile, machine, overruled, partial=options.partial, environ=environ
         )
@@ -74,6 +77,7 @@ def _choices(options: EnvOptions, environ: Mapping[str, str], data: DataFolders)
         for_command=isinstance(options, CommandOptions),
         force=options.force,
         with_defaults=not options.profile,
+        reads_launcher=options.workers > 1 or "workers" not in options.given,
     )
 
 

@@ -19,7 +19,9 @@ class EnvOptions:
     vendor: str | None = option(
         "Only this toolkit, such as cuda or nvidia. It implies --gpu.", "NAME"
     )
-    workers: int = option("Processes that share the cores.", "N", default=1)
+    workers: int = option(
+        "Processes that share the cores, if they are not a launcher's ranks.", "N", default=1
+    )
     threads: int | None = option("Threads for each. Default: its share of the usable cores.", "N")
     pin: bool = switch("Pin one worker to its share of the cores.")
     worker: int | None = option("Which one, from 0. Default: the launcher's local rank.", "N")

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .libraries import NotFound, own_preload, preload_plan
+from .pinning import Core, allowed_cores, pinning, share_near_gpu, share_of
 from .places import installed
 from .plan import Action, Change, EnvError, Plan, skipped
 from .presets import Preset, Role
-from .threads import pinning, shared_threads, thread_plan, worker_cores
+from .ranks import Rank, find_rank, local_number
+from .threads import shared_threads, thread_plan
 from .toolkits import choose_toolkits, entering
 
 if TYPE_CHECKING:
@@ -32,6 +34,9 @@ class Choices:
     for_command: bool = False  # a command can be pinned by affinity, and a shell cannot
     force: bool = False
     with_defaults: bool = True  # without them, only what is asked for is set
+    reads_launcher: bool = (
+        True  # whether a launcher's ranks are the workers, if no others are named
+    )
 
 
 def make_plan(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> Plan:
@@ -53,19 +58,48 @@ def make_plan(machine: Machine, choices: Choices, environ: Mapping[str, str]) ->
     return plan.forced() if choices.force else plan
 
 
+def rank_of(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> Rank | None:
+    """Return this process's, if the workers are a launcher's ranks."""
+    rank = find_rank(machine, environ) if choices.reads_launcher else None
+    return rank if rank and choices.workers in (1, rank.count) else None
+
+
 def _threads(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> Plan:
+    rank, pinned, most = rank_of(machine, choices, environ), Plan(), None
+    if choices.pin or choices.numa:
+        cores, is_near_gpu = _own_cores(machine, choices, environ, rank)
+        numa = choices.numa or (is_near_gpu and len(machine.memory.nodes) > 1)
+        pinned, most = (
+            pinning(machine, cores, by_affinity=choices.for_command, numa=numa),
+            len(cores),
+        )
     if choices.threads:
         plan = thread_plan(choices.threads, override=True)
-    elif not choices.with_defaults and choices.workers == 1:
+    elif not choices.with_defaults and choices.workers == 1 and not rank:
         plan = Plan()
     elif not machine.is_live and not machine.allowed_cpus:
         plan = skipped("OMP_NUM_THREADS", "the snapshot does not say how many cores there are")
     else:
-        plan = shared_threads(machine, choices.workers, {} if choices.force else environ)
-    if choices.pin or choices.numa:
-        cores = worker_cores(machine, choices.workers, choices.worker, environ)
-        plan += pinning(machine, cores, by_affinity=choices.for_command, numa=choices.numa)
-    return plan
+        theirs = {} if choices.force else environ
+        plan = shared_threads(machine, choices.workers, theirs, rank, most)
+    return plan + pinned
+
+
+def _own_cores(
+    machine: Machine, choices: Choices, environ: Mapping[str, str], rank: Rank | None
+) -> tuple[list[Core], bool]:
+    """Return this worker's, and whether they were chosen for being near its GPU."""
+    if rank and rank.sharers < rank.count:  # the launcher has placed it
+        return allowed_cores(machine), False
+    workers, worker = rank.count if rank else choices.workers, choices.worker
+    if worker is None:
+        worker = rank.number if rank else local_number(environ) if workers > 1 else 0
+    if worker is None or not 0 <= worker < workers:
+        raise EnvError(f"pinning needs to know the worker. Give --worker, from 0 to {workers - 1}.")
+    vendors = [spec.vendor for spec in choices.toolkits]
+    if vendors and (cores := share_near_gpu(machine, vendors, workers, worker)):
+        return cores, True
+    return share_of(allowed_cores(machine), workers, worker), False
 
 
 def preset_plan(

@@ -32,10 +32,11 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
 
     installs = {spec.name: how_to_install(spec, machine.accelerators) for spec in specs}
     found = [toolkit for spec in specs if (toolkit := _best_of(spec, machine))]
-    if not found:
-        remedies = (_where_and_how(spec, installs[spec.name]) for spec in specs)
-        raise NoToolkit("\n".join(["no GPU toolkit was found.", *remedies]))
     vendors = {device.vendor for device in machine.accelerators}
+    if not found:
+        wanted = [spec for spec in specs if spec.vendor in vendors] or specs
+        remedies = (_where_and_how(spec, installs[spec.name]) for spec in wanted)
+        raise NoToolkit("\n".join(["no GPU toolkit was found.", *remedies]))
     is_narrowed = any(toolkit.spec.vendor in vendors for toolkit in found)
     chosen, plan, warnings = [], Plan(), []
     for toolkit in found:

@@ -3,6 +3,7 @@
 archspec's own `host()` reads the live /proc/cpuinfo, so it fits neither a snapshot nor an emulator.
 """
 
+import contextlib
 import re
 import warnings
 from typing import Any
@@ -59,6 +60,11 @@ def compiler_flags(name: str, compiler: str, version: str | None) -> list[str]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # advice on old compilers
-            return str(target.optimization_flags(compiler, version or "9999")).split()
+            version = version or "9999"
+            with contextlib.suppress(ValueError):
+                return str(target.optimization_flags(compiler, version)).split()
+            # To archspec, 12.2.0 is past the end of a range that ends with 12.2.
+            minor = ".".join(version.split(".")[:2])
+            return str(target.optimization_flags(compiler, minor)).split()
     except ValueError as error:
         raise HwinfoError(str(error)) from error

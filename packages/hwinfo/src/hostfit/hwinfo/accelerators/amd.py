@@ -51,7 +51,8 @@ def read(files: Files, bus: list[Function], masks: Mapping[str, str]) -> list[Ac
     devices += [replace(cards[at], accessible=False) for at in cards if at not in taken]
     ids = [device.uuid for device in devices]
     picked = _ROCR.pick(masks.get("ROCR_VISIBLE_DEVICES"), counted(devices), ids)
-    second = masks.get("HIP_VISIBLE_DEVICES", masks.get("CUDA_VISIBLE_DEVICES"))
+    names = "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"
+    second = next((masks[name] for name in names if name in masks), None)
     return marked(devices, _HIP.pick(second, picked, ids))
 
 

@@ -52,6 +52,7 @@ def init(options: InitOptions, **given: Any) -> None:
     At a terminal it shows the plan. Piped, it prints shell code: eval "$(invoke env.init)"
     """
     from hostfit import envinit
+    from hostfit.envinit.envfiles import machine_warnings
 
     from ..views import env as view
 
@@ -75,6 +76,8 @@ def init(options: InitOptions, **given: Any) -> None:
     else:
         write = envinit.docker_file if form is Format.DOCKER else envinit.systemd_file
         output.deliver(write(plan, own), options.out)
+        for text in machine_warnings(plan) if options.out else ():
+            output.warn(text)
 
 
 @record

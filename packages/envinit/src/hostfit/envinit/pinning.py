@@ -1,0 +1,65 @@
+"""Each worker's share of the cores, and how a command or a shell is kept to it."""
+
+from collections.abc import Sequence
+
+from hostfit.hwinfo import Accelerator, Machine, format_cpus
+
+from .plan import Action, Change, EnvError, Plan
+
+Core = frozenset[int]
+
+
+def allowed_cores(machine: Machine) -> list[Core]:
+    """Return them node by node."""
+    allowed = machine.allowed_cpus
+    nodes = {cpu: node.number for node in machine.memory.nodes for cpu in node.cpus}
+    cores = [core & allowed for core in machine.topology.cores if core & allowed]
+    cores = cores or [frozenset({cpu}) for cpu in allowed]
+    return sorted(cores, key=lambda core: (nodes.get(min(core), 0), min(core)))
+
+
+def share_of(cores: Sequence[Core], workers: int, worker: int) -> list[Core]:
+    """Shares are equal, and follow each other."""
+    if len(cores) < workers:
+        raise EnvError(
+            f"{workers} workers cannot each be pinned to their own of {len(cores)} cores"
+        )
+    # Spare cores fall between the shares, so that a share starts where a node does.
+    return list(cores[worker * len(cores) // workers :][: len(cores) // workers])
+
+
+def share_near_gpu(
+    machine: Machine, vendors: Sequence[str | None], workers: int, worker: int
+) -> list[Core] | None:
+    """Return a share of the NUMA node of the worker's GPU, or None if that cannot be had."""
+    gpus = [each for each in machine.accelerators if each.vendor in vendors and each.driver_loaded]
+    visible = sorted((each for each in gpus if each.visible), key=lambda each: each.index or 0)
+    if not visible:
+        return None
+    own = visible[worker % len(visible)]
+    if len(visible) == 1 and 1 < workers <= len(gpus):  # the launcher shows each rank its own
+        neighbours: list[Accelerator] = [n for n in gpus if n.numa_node == own.numa_node]
+        count, position = len(neighbours), neighbours.index(own)
+    else:
+        near = [n for n in range(workers) if visible[n % len(visible)].numa_node == own.numa_node]
+        count, position = len(near), near.index(worker)
+    node = next((each for each in machine.memory.nodes if each.number == own.numa_node), None)
+    cores = [core for core in allowed_cores(machine) if node and core <= node.cpus]
+    return share_of(cores, count, position) if len(cores) >= count else None
+
+
+def pinning(machine: Machine, cores: Sequence[Core], *, by_affinity: bool, numa: bool) -> Plan:
+    """A command is confined by affinity. A shell can only tell OpenMP, through variables."""
+    cpus = frozenset[int]().union(*cores)
+    if not by_affinity:
+        # OpenMP binds the main thread to the first place, and its children inherit that. With a
+        # place for each core, a program's data loaders would all share one.
+        place = "{" + ",".join(map(str, sorted(cpus))) + "}"
+        reason = f"pinned to the CPUs {format_cpus(cpus)}"
+        values = {"OMP_PLACES": place, "OMP_PROC_BIND": "close"}
+        return Plan(tuple(Change(Action.SET, name, values[name], reason) for name in values))
+    near = (node for node in machine.memory.nodes if node.cpus & cpus and node.memory_bytes != 0)
+    nodes = frozenset(node.number for node in near if numa)
+    if numa and not nodes:
+        raise EnvError(f"no NUMA node with memory is known for the CPUs {format_cpus(cpus)}")
+    return Plan(cpus=cpus, nodes=nodes)
