@@ -104,3 +104,44 @@ def test_an_sdk_is_found_through_its_variable(user, write_tree, backend, variabl
 def test_a_pattern_that_matches_no_test_is_a_failure(user):
     said = user.invoke("build.run", *SOURCE, "--only", "saxyp", status=1).stderr
     assert "no test's name matches 'saxyp'" in said
+
+
+TWO_TOOLS = """cmake_minimum_required(VERSION 3.18)
+project(Tools C)
+include(CTest)
+foreach(name first second)
+  add_executable(${name} main.c)
+  install(TARGETS ${name})
+endforeach()
+file(GENERATE OUTPUT prefix.txt CONTENT ${CMAKE_INSTALL_PREFIX})
+install(FILES ${CMAKE_BINARY_DIR}/prefix.txt DESTINATION .)
+if(BUILD_TESTING)
+  add_executable(checker main.c)
+  add_test(NAME checker COMMAND checker $ENV{FAIL})
+endif()
+"""
+
+
+def test_one_target_is_built_and_a_tested_build_is_installed(terminal, write_tree):
+    source = write_tree(
+        {"CMakeLists.txt": TWO_TOOLS, "main.c": "int main(int n) { return n - 1; }"}
+    )
+    words = ("build.run", "--source", source, "--no-presets")
+
+    def programs(report):
+        return {"first", "second", "checker"} & {
+            p.name for p in Path(report["build_dir"]).iterdir()
+        }
+
+    one = terminal.json(*words, "--target", "second")
+    assert (programs(one), "tests" in one) == ({"second"}, False)
+    for name in ("here", "and here"):
+        report = terminal.json(*words, "--install", name)
+        assert (report["build_dir"], report["tests"]["passed"]) == (one["build_dir"], ["checker"])
+        assert (terminal.folder / name / "prefix.txt").read_text() == report["installed"]
+        terminal.run(terminal.folder / name / "bin/first")
+    assert programs(terminal.json(*words, "--no-tests")) == {"first", "second"}
+    said = terminal.invoke(*words, "--install", "never", status=1, FAIL="yes").stderr
+    assert ("Nothing is installed" in said, (terminal.folder / "never").exists()) == (True, False)
+    assert "unknown target" in terminal.invoke(*words, "--target", "third", status=1).stderr
+    assert "not a folder" in terminal.refusal(*words, "--install", "tasks.py/below")

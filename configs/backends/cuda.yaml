@@ -4,3 +4,4 @@ toolkit: cuda
 components: [nvcc, runtime_header]
 language: CUDA
 architectures: [75, 80, 90]
+packages: [CUDA, CUDAToolkit, CUDNN, NCCL]

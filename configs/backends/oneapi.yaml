@@ -3,3 +3,4 @@ words: [SYCL, ONEAPI, DPCPP, INTELCPU]
 toolkit: oneapi
 compiler: icpx
 compiler_says: Intel
+packages: [IntelSYCL, IntelDPCPP, SYCL]

@@ -4,3 +4,4 @@ toolkit: rocm
 components: [hipcc, runtime_header]
 language: HIP
 architectures: [gfx908, gfx90a]
+packages: [HIP, hipBLAS, rocBLAS, ROCm]

@@ -1,8 +1,12 @@
 # How to get what a project may lack, by the name of its package, library, component or language.
 c: "Install GCC or Clang. On Debian: apt install gcc libc6-dev"
 cxx: "Install GCC or Clang. On Debian: apt install g++"
-cuda: Give --backend cuda, and check that nvcc supports your C++ compiler.
-hip: Give --backend rocm, and check that hipcc compiles a file by itself.
+cuda: >-
+  Give --backend cuda, and check that nvcc supports your C++ compiler. To build without a GPU, give
+  --backend cpu.
+hip: >-
+  Give --backend rocm, and check that hipcc compiles a file by itself. To build without a GPU, give
+  --backend cpu.
 python: &python "Install Python's headers and library. On Debian: apt install python3-dev"
 python3: *python
 protobuf: "On Debian: apt install libprotobuf-dev protobuf-compiler"
@@ -13,6 +17,7 @@ gtest: "On Debian: apt install libgtest-dev"
 gflags: "On Debian: apt install libgflags-dev"
 blas: &blas "On Debian: apt install libopenblas-dev"
 lapack: *blas
+swig: "On Debian: apt install swig"
 mpi: "On Debian: apt install libopenmpi-dev"
 openmp: "For Clang on Debian: apt install libomp-dev"
 opencl: "On Debian: apt install ocl-icd-opencl-dev"

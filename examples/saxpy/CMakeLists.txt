@@ -46,6 +46,9 @@ if(SAXPY_KUNLUN)
   link_sdk(KUNLUN_HOME xpurt)
 endif()
 
+install(TARGETS saxpy)
+install(FILES saxpy.h TYPE INCLUDE)
+
 if(SAXPY_BUILD_TESTS)
   enable_testing()
   add_executable(check check.cc)

@@ -9,39 +9,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hostfit.buildcfg import Backend, BuildError, Knowledge, Profile, Request, plan
+from hostfit.buildcfg import BuildError, Profile
 from hostfit.buildcfg.config_file import config_text
 from hostfit.buildcfg.gpus import for_cuda_devices
 from hostfit.buildcfg.presets import presets_text
 from hostfit.buildcfg.profiles import Rule
 from hostfit.buildcfg.tool import CMake, ninja_program
-from hostfit.hwinfo import ToolkitSpec, probe
+from hostfit.hwinfo import probe
 
 HEAD = "cmake_minimum_required(VERSION 3.18)\nproject(Demo {})\n"
-KIT = ToolkitSpec(
-    "kit", "Kit", "Get Kit.", ("KIT_HOME",), (), {"rt": ("rt",)}, ("rt",), vendor="nvidia"
-)
-KNOWLEDGE = Knowledge(
-    [Backend("cpu"), Backend("kit", words=("KIT",), toolkit="kit")], [KIT], {"gone": "Get gone."}
-)
 GPU = {"proc/driver/nvidia/gpus/0000:01:00.0/information": ""}
-
-
-@pytest.fixture
-def planned(write_tree, tmp_path):
-    """Plans a project from its CMake code. Without a language, no compiler has to be examined."""
-
-    def run(code, files=(), *, language="NONE", target=None, environ=(), **request):
-        source = write_tree(
-            {"CMakeLists.txt": HEAD.format(language) + code, **dict(files)}, "a project"
-        )
-        before = sorted(source.rglob("*"))
-        environ = os.environ | {"KIT_HOME": str(tmp_path)} | dict(environ)
-        result = plan(Request(source, **request), KNOWLEDGE, target or probe(), environ)
-        assert sorted(source.rglob("*")) == before
-        return result
-
-    return run
 
 
 def named(configuration):
@@ -133,7 +110,7 @@ enable_language(Swift)
 add_library(helper INTERFACE)
 target_link_libraries(helper INTERFACE gone m Threads::Threads Absent::core $<$<BOOL:0>:never>)
 add_executable(app app.c)
-target_link_libraries(app PRIVATE helper ${WANTED} /no/such/libfile.so)
+target_link_libraries(app PRIVATE helper ${WANTED})
 add_library(unused EXCLUDE_FROM_ALL app.c)
 target_link_libraries(unused unbuilt)
 """
@@ -148,7 +125,6 @@ def test_one_run_names_every_kind_of_gap_and_none_of_their_consequences(planned)
     assert sorted(named(result), key=str) == [
         ("compiler", "Swift"),
         ("file", "needed"),
-        ("library", "file"),
         ("library", "gone"),
         ("library", "wanted"),
         ("package", "Absent"),
@@ -158,11 +134,16 @@ def test_one_run_names_every_kind_of_gap_and_none_of_their_consequences(planned)
     text = "\n".join(map(str, result.problems))
     for part in (
         "Absent (1.2 core)",
-        "says: Set SDK first.",
+        'stops with: "Set SDK first."',
         "Get gone.",
         "insteadOf=git@example.invalid:",
     ):
         assert part in text
+
+
+def test_a_library_that_is_linked_by_its_path_must_exist(planned):
+    code = "add_executable(app app.c)\ntarget_link_libraries(app /no/such/libfile.so)"
+    assert named(planned(code, {"app.c": ""}, language="C")) == [("library", "file")]
 
 
 def test_a_library_in_the_projects_own_link_folder_and_its_own_message_macro_are_fine(planned):

@@ -85,7 +85,10 @@ class ChosenBackends:
         for spec in self.knowledge.toolkits:
             if spec.name == backend.toolkit:
                 return spec
-        raise BuildError(f"the backend {backend.name} names the unknown toolkit {backend.toolkit}")
+        raise BuildError(
+            f"the backend {backend.name} names the unknown toolkit {backend.toolkit}. "
+            "Add its file to toolkits/, or correct the name."
+        )
 
     def _named_root(self, spec: ToolkitSpec) -> tuple[str, str] | None:
         places = (self.request.settings, self.environ)

@@ -35,7 +35,10 @@ def read_cache(folder: Path) -> dict[str, Entry]:
 def enabled_options(folder: Path) -> list[str]:
     """Return the names of the project's options that are on in a build folder."""
     if not (cache := read_cache(folder)):
-        raise BuildError(f"{folder} is not a configured CMake build: it has no CMakeCache.txt")
+        raise BuildError(
+            f"{folder} is not a configured CMake build: it has no CMakeCache.txt. "
+            "Run build.configure, and name the folder that it prints."
+        )
     return [
         name
         for name, (kind, value) in cache.items()

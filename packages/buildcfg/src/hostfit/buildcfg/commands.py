@@ -31,8 +31,12 @@ def run_command(
     log: Log | None = None,
     cwd: Path | None = None,
     environ: Mapping[str, str] | None = None,
+    divert: Callable[[str], bool] | None = None,
 ) -> str:
-    """Return all that the program printed. `log` gets the command, then each line as it comes."""
+    """Return all that the program printed. `log` gets the command, then each line as it comes.
+
+    `divert` sees each line first. One for which it returns true is neither logged nor returned.
+    """
     words = [str(word) for word in command]
     log = log or (lambda line: None)
     log(f"$ {shlex.join(words)}")
@@ -54,8 +58,10 @@ def run_command(
     with process:
         try:
             for line in process.stdout or ():
-                lines.append(line.rstrip("\n"))
-                log(lines[-1])
+                line = line.rstrip("\n")
+                if not (divert and divert(line)):
+                    lines.append(line)
+                    log(line)
             status = process.wait()
         except BaseException:
             _end_group(process)
@@ -72,6 +78,7 @@ def run_compiler(
     log: Log | None = None,
     cwd: Path | None = None,
     environ: Mapping[str, str] | None = None,
+    divert: Callable[[str], bool] | None = None,
 ) -> str:
     """Like `run_command`, with a temporary folder of its own that is then removed.
 
@@ -80,9 +87,10 @@ def run_compiler(
     environ = os.environ if environ is None else environ
     # A build may start sccache's server, which would outlive the folder and then fail.
     if shutil.which("sccache", path=environ.get("PATH")):
-        return run_command(command, log=log, cwd=cwd, environ=environ)
+        return run_command(command, log=log, cwd=cwd, environ=environ, divert=divert)
     with tempfile.TemporaryDirectory(prefix="hostfit-", ignore_cleanup_errors=True) as folder:
-        return run_command(command, log=log, cwd=cwd, environ={**environ, "TMPDIR": folder})
+        environ = {**environ, "TMPDIR": folder}
+        return run_command(command, log=log, cwd=cwd, environ=environ, divert=divert)
 
 
 def _end_group(process: "subprocess.Popen[str]") -> None:

@@ -9,6 +9,7 @@ from .profiles import Backend
 
 _VERBS = "(?:(?:USE|WITH|ENABLE|BUILD|BACKEND)_){0,2}"
 _NOT_A_PREFIX = "(?!(?:NO|DISABLE|WITHOUT|SKIP|TESTS?|STATIC|FORCE|DEBUG)_)"
+_TESTS = "(?:UNIT_?|C(?:PP|XX)_)?TEST(?:S|ING)?"
 _INSTRUCTIONS = re.compile(r"(?:^|_)(SSE4_?2|AVX(?:2|512\w*|_VNNI)?|FMA|F16C|BMI2|AMX(?:_\w+)?)$")
 
 
@@ -31,7 +32,19 @@ def backend_switches(options: Iterable[Option], backend: Backend, project: str) 
 
 
 def switches_for_tests(options: Iterable[Option], project: str) -> list[Option]:
-    return _own(options, _pattern(("(?:UNIT_?)?TEST(?:S|ING)?",), project))
+    return _own(options, _pattern((_TESTS,), project))
+
+
+def value_without_tests(name: str, project: str) -> str | None:
+    """Return what a switch of this name must be for the tests to stay unbuilt."""
+    if _pattern((_TESTS,), project).fullmatch(name):
+        return "OFF"
+    is_negative = re.fullmatch(rf"(?i)(\w+_)?(NO|DISABLE|WITHOUT|SKIP)_(BUILD_)?{_TESTS}", name)
+    return "ON" if is_negative else None
+
+
+def names_any_gpu(name: str, project: str) -> bool:
+    return bool(_pattern(("GPUS?", "OPENCL", "VULKAN", "METAL"), project).fullmatch(name))
 
 
 def native_switches(options: Iterable[Option], project: str) -> list[Option]:

@@ -3,19 +3,22 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from .failed_downloads import FailedDownloads
 from .links import missing_links
 from .prerequisites import Problem
+from .request import Request
 from .sources import Tree
 from .survey import Error, Survey
 from .tool import CMake, Version, spell_version, version_of
+from .trace import Call
 
 _USE_FOLDERS = ["add_subdirectory", "include", "include_directories", "target_include_directories"]
 _USE_FOLDERS += ["add_library", "add_executable", "target_sources"]
-_ANOTHER_CMAKE = "Install one with `pip install 'cmake{}'`, or name one with --cmake."
+_ANOTHER_CMAKE = "Install one with `pip install 'cmake{}'`, or name another with --cmake."
 
 
 @dataclass(frozen=True)
@@ -26,13 +29,27 @@ class Findings:
     remedies: Mapping[str, str]  # by a package's, a library's or a language's name in lower case
     link_folders: Sequence[str]
     environ: Mapping[str, str]
+    request: Request
 
-    def problems(self) -> list[Problem]:
-        roots = [*self._cmake_too_old(), *self._folders(), *self._packages(), *self._stops()]
+    def problems(self, note: Callable[[str], None]) -> list[Problem]:
+        downloads = FailedDownloads(self.survey, self.tree, self.request.offline)
+        roots = [
+            *self._cmake_too_old(),
+            *self._folders(downloads),
+            *self._packages(),
+            *self._stops(),
+        ]
         absent = [each.name.lower() for each in roots if each.kind == "package" and each.name]
-        problems = [*roots, *self._refusals(absent), *self._links(roots, absent)]
+        empty = [
+            Path(each.name).name.lower() for each in roots if each.kind == "submodule" and each.name
+        ]
+        refusals = [call for call in self._fatal_messages() if not _repeats(call, absent + empty)]
+        problems = [*downloads.problems(not (refusals or self.survey.errors), note), *roots]
+        problems += [self._refusal(call) for call in refusals if not downloads.explains(call)]
+        problems += self._links({each.kind for each in problems}, absent)
         # With something missing, CMake's other errors are mostly its consequences.
         others = [each for each in self.survey.errors if "Maximum recursion" not in each.text]
+        others = [each for each in others if "No SOURCES given" not in each.text] or others
         return problems or [self._other(each) for each in others[:5]]
 
     def needs_old_policies(self) -> list[str]:
@@ -54,7 +71,7 @@ class Findings:
             )
             yield too_old(self.cmake, max(map(version_of, texts), default=(99,)), "this tree")
 
-    def _folders(self) -> Iterator[Problem]:
+    def _folders(self, downloads: FailedDownloads) -> Iterator[Problem]:
         """Only the submodules that this configuration uses are needed."""
         used = {
             Path(os.path.normpath(os.path.join(call.folder, word))): call
@@ -87,9 +104,8 @@ class Findings:
                 yield Problem(f"The submodule {name} is empty.", remedy, "submodule", name)
         for call in self.survey.named("add_subdirectory"):
             folder = Path(os.path.normpath(os.path.join(call.folder, call.args[0])))
-            if not (folder / "CMakeLists.txt").exists() and not any(
-                map(folder.is_relative_to, empty)
-            ):
+            is_explained = downloads.would_fill(folder) or any(map(folder.is_relative_to, empty))
+            if not (folder / "CMakeLists.txt").exists() and not is_explained:
                 cause = f"{call.args[0]} has no CMakeLists.txt ({self.survey.where(call)})."
                 remedy = "Get that folder's files. An archive of a repository lacks its submodules."
                 yield Problem(cause, remedy, "submodule", call.args[0])
@@ -103,15 +119,15 @@ class Findings:
                 remedy = (
                     "Install its development files, or --set CMAKE_PREFIX_PATH to their prefix."
                 )
-                yield Problem(
-                    f"The package {title} was not found.",
-                    self._remedy(name, remedy),
-                    "package",
-                    name,
-                )
+                cause = f"The package {title} was not found."
+                said = next((c for c in self._fatal_messages() if name in c.packages), None)
+                cause += f' Its finder says: "{_text_of(said)}"' if said else ""
+                yield Problem(cause, self._remedy(name, remedy), "package", name)
 
     def _stops(self) -> Iterator[Problem]:
-        languages = {each.language: each for each in reversed(self.survey.errors) if each.language}
+        # CMake gives several errors for one compiler, and the longest says most.
+        errors = sorted(self.survey.errors, key=lambda each: len(each.text))
+        languages = {each.language: each for each in errors if each.language}
         for language, error in languages.items():
             title = language.replace("CXX", "C++")
             cause = f"There is no working {title} compiler: {_short(error.text)}"
@@ -130,35 +146,62 @@ class Findings:
                 cause = f"CMake {version} is too new for {error.where}: {_short(error.text)}"
                 yield Problem(cause, _ANOTHER_CMAKE.format("<4"), "cmake")
 
-    def _refusals(self, absent: list[str]) -> Iterator[Problem]:
-        """An absent package's own helpers, such as protobuf_generate, only repeat its absence."""
-        helpers = tuple(f"{name}_" for name in absent)
-        for call in self.survey.named("message"):
-            is_repeated = any(each.startswith(helpers) for each in call.within)
-            if call.args[0] in ("FATAL_ERROR", "SEND_ERROR") and not is_repeated:
-                cause = f"{self.survey.where(call)} says: {_short(''.join(call.args[1:]))}"
-                yield Problem(cause, "Do as it asks.", "project")
+    def _fatal_messages(self) -> list[Call]:
+        return [
+            c for c in self.survey.named("message") if c.args[0] in ("FATAL_ERROR", "SEND_ERROR")
+        ]
 
-    def _links(self, roots: list[Problem], absent: list[str]) -> Iterator[Problem]:
-        searches = {call.args[0]: call.words[1:] for call in self.survey.named("find_library")}
-        # An absent package or folder takes its targets with it, and those may have any name.
-        lost = any(each.kind in ("submodule", "compiler", "cmake") for each in roots)
-        has_empty_folder = any(each.kind == "submodule" for each in roots)
-        for item, call in missing_links(self.survey, self.link_folders, self.environ).items():
-            variable, where = item.removesuffix("-NOTFOUND"), self.survey.where(call)
-            if any(name in item.lower() for name in absent) or ("::" in item and lost):
-                continue
-            remedy = "Install its development package, or put its folder on LIBRARY_PATH."
-            if variable != item:
-                item = next((w for w in searches.get(variable, ()) if w != "NAMES"), variable)
-                remedy = f"Install it, or --set {variable} to its path."
-            elif "::" in item:
-                remedy = "Install the part of its package that provides it."
-            elif has_empty_folder and "/" not in item and item.lower() not in self.remedies:
-                continue  # it may be a target of that folder; a name with a remedy is a library
-            name = re.sub(r"^.*(::|/)|^lib|\.(so|a)\b.*", "", item).removeprefix("lib").lower()
-            cause = f"The library {item} is missing. {where} links it."
-            yield Problem(cause, self._remedy(name, remedy), "library", name)
+    def _refusal(self, call: Call) -> Problem:
+        cause = f'{self.survey.where(call)} stops with: "{_text_of(call)}"'
+        remedy = "That message is the project's own. build.options lists what you can set."
+        return Problem(cause, remedy, "project")
+
+    def _links(self, kinds: Set[str], absent: list[str]) -> list[Problem]:
+        """`kinds` are those of the problems so far, and `absent` the packages among them."""
+        finds = (call for call in self.survey.calls if call.command == "find_library" and call.args)
+        searches = {f"{call.args[0]}-NOTFOUND": call for call in finds}
+        failed = {name.lower() for call in self._fatal_messages() for name in call.packages}
+        failed.update(absent)
+
+        making = self.survey.named("externalproject_add", "add_custom_command", "add_custom_target")
+        made = {word for call in making for word in call.words}
+        # A folder that is absent, or is built later, may bring a library of any name.
+        has_unseen_folder = bool(kinds & {"submodule", "project"}) or any(
+            call.command == "externalproject_add" for call in making
+        )
+
+        def is_explained(item: str) -> bool:
+            if item in made or any(name in item.lower() for name in absent):
+                return True
+            if item.endswith("-NOTFOUND"):
+                packages = searches[item].packages if item in searches else ()
+                return not failed.isdisjoint(map(str.lower, packages))
+            # What is absent takes its targets with it. CMake's finder for BLAS leaves FALSE.
+            if "::" in item or item in ("FALSE", "NOTFOUND"):
+                return bool(kinds - {"file"})
+            if "/" in item:  # the project may have made it from a folder that it did not find
+                return "project" in kinds
+            return "download" in kinds or (has_unseen_folder and item.lower() not in self.remedies)
+
+        missing = missing_links(self.survey, self.request.targets, self.link_folders, self.environ)
+        return [
+            self._library(item, call, searches.get(item))
+            for item, call in missing.items()
+            if not is_explained(item)
+        ]
+
+    def _library(self, item: str, link: Call, search: Call | None) -> Problem:
+        remedy = "Install its development package, or put its folder on LIBRARY_PATH."
+        if item.endswith("-NOTFOUND"):
+            variable = item.removesuffix("-NOTFOUND")
+            names = search.words[1:] if search else []
+            item = next((each for each in names if each != "NAMES"), variable)
+            remedy = f"Install it, or --set {variable} to its path."
+        elif "::" in item:
+            remedy = "Install the part of its package that provides it."
+        name = re.sub(r"^.*(::|/)|^lib|\.(so|a)\b.*", "", item).removeprefix("lib").lower()
+        cause = f"The library {item} is missing. {self.survey.where(link)} links it."
+        return Problem(cause, self._remedy(name, remedy), "library", name)
 
     def _other(self, error: Error) -> Problem:
         cause = (f"{error.where}: " if error.where else "") + _short(error.text)
@@ -173,6 +216,19 @@ def too_old(cmake: CMake, needed: Version, by: str) -> Problem:
     return Problem(cause, _ANOTHER_CMAKE.format(f">={wanted}"), "cmake")
 
 
-def _short(text: str) -> str:
+def _repeats(message: Call, absent: list[str]) -> bool:
+    """Tell whether a fatal message names something absent, or comes from that package's code."""
+    helpers = tuple(f"{name}_" for name in absent)
+    words = set(re.findall(r"\w[\w+-]*", "".join(message.args[1:]).lower()))
+    return any(each.startswith(helpers) for each in message.within) or not set(absent).isdisjoint(
+        [*words, *map(str.lower, message.packages)]
+    )
+
+
+def _text_of(message: Call) -> str:
+    return _short("".join(message.args[1:]), 1000)
+
+
+def _short(text: str, most: int = 300) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= 300 else text[:297] + "..."
+    return text if len(text) <= most else text[: most - 3] + "..."

@@ -31,7 +31,9 @@ class BuildJob:
 
     def check(self) -> Configuration:
         self._observer.started("check")
-        configuration = planner.plan(self._request, self._knowledge, self._target)
+        configuration = planner.plan(
+            self._request, self._knowledge, self._target, announce=self._observer.notice
+        )
         for note in configuration.notes:
             self._observer.notice(note)
         return self._reported(configuration)
@@ -48,7 +50,7 @@ class BuildJob:
         known = workspace.remembered() if isinstance(options, RunOptions) else None
         configuration = self._reported(known) if known else self.check()
         folder = workspace.place(configuration).folder
-        self.report |= {"build_dir": folder, "preset": None, "written": None}
+        self.report |= {"build_dir": folder, "preset": None, "written": None, "installed": None}
         if configuration.problems and not options.keep_going:
             raise MissingPrerequisites(configuration.problems)
         if show and (not known or options.plan):
@@ -62,7 +64,10 @@ class BuildJob:
             raise BuildError(f"{len(tests.failed)} failed. The log is {self.report['log']}")
         only = isinstance(options, RunOptions) and options.only
         if tests and only and not (tests.passed or tests.skipped):
-            raise BuildError(f"no test's name matches {only!r}")
+            raise BuildError(
+                f"no test's name matches {only!r}. "
+                "Run without --only to see all the names in the log."
+            )
 
     def _reported(self, configuration: Configuration) -> Configuration:
         keys = ("backend", "problems", "notes", "values", "environment")
@@ -94,12 +99,19 @@ class BuildJob:
                 return
             self.report["jobs"] = jobs
             observer.started("build")
-            build.compile(jobs)
+            build.compile(jobs, running.target)
             if self._target.fingerprint != here.fingerprint:
                 observer.notice("The tests are not run, as this build is for another machine.")
-            elif not running.no_tests:
+            elif not running.no_tests and (running.only or not running.target):
                 observer.started("test")
                 self.report["tests"] = build.test(running.only)
+            tests = self.report.get("tests")
+            if self._request.install and tests and tests.failed:
+                observer.notice("Nothing is installed, as a test failed.")
+            elif self._request.install:
+                observer.started("install")
+                build.install(self._request.install)
+                self.report["installed"] = self._request.install
 
     @contextlib.contextmanager
     def _logged(self, workspace: Workspace, configuration: Configuration) -> Iterator[Build]:
@@ -128,8 +140,19 @@ def load_knowledge(data: DataFolders) -> Knowledge:
 def _request(options: ProjectOptions, data: DataFolders) -> Request:
     cmake = options.cmake and shutil.which(options.cmake)
     if options.cmake and not cmake:
-        raise WrongCall(f"--cmake: {options.cmake} is not a program")
-    runs_tests = isinstance(options, RunOptions) and not options.no_tests
+        raise WrongCall(
+            f"--cmake: {options.cmake} is not a program. "
+            "Give its path, or leave --cmake out to use hostfit's own."
+        )
+    running = options if isinstance(options, RunOptions) else None
+    no_tests = isinstance(options, (RunOptions, CheckOptions)) and options.no_tests
+    tests = options.tests if isinstance(options, CheckOptions) else bool(running and not no_tests)
+    if no_tests and (tests or (running and running.only)):
+        raise WrongCall(
+            f"--no-tests and {'--tests' if tests else '--only'} cannot be used together"
+        )
+    if running and (bad := [each for each in running.target if each[:1] in ("", "-")]):
+        raise WrongCall(f"--target: {bad[0]!r} cannot be the name of a target")
     return Request(
         options.source,
         options.backend,
@@ -137,11 +160,29 @@ def _request(options: ProjectOptions, data: DataFolders) -> Request:
         _profile(options, data),
         (options.arch or "").replace(",", " ").replace(";", " ").split(),
         options.portable,
-        runs_tests or (isinstance(options, CheckOptions) and options.tests),
+        tests,
         options.build_dir,
         isinstance(options, WriteOptions) and options.config_cmake,
         Path(cmake).absolute() if cmake else None,
+        no_tests,
+        options.offline,
+        running.target if running else (),
+        _prefix(running) if running else None,
     )
+
+
+def _prefix(options: RunOptions) -> Path | None:
+    if not options.install:
+        return None
+    prefix = Path(os.path.abspath(options.install))
+    nearest = next(each for each in (prefix, *prefix.parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise WrongCall(
+            f"--install: {nearest} is not a folder that you can write to. Name another."
+        )
+    if "CMAKE_INSTALL_PREFIX" in _settings(options):
+        raise WrongCall("--install sets CMAKE_INSTALL_PREFIX, so leave that out of --set")
+    return prefix
 
 
 def _settings(options: ProjectOptions) -> dict[str, str]:
@@ -153,7 +194,7 @@ def _settings(options: ProjectOptions) -> dict[str, str]:
         if not equals:
             raise WrongCall(f"--set takes NAME=VALUE, not {text!r}")
         if values.setdefault(name, value) != value:
-            raise WrongCall(f"{name} is given twice, as {values[name]} and as {value}")
+            raise WrongCall(f"{name} is given twice, as {values[name]} and as {value}. Keep one.")
     return values
 
 

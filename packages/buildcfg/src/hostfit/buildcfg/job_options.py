@@ -24,11 +24,13 @@ class ProjectOptions:
     profile: str | None = option("A profile, or none. Default: the one for this project.", "NAME")
     build_dir: Path | None = option("The build folder. Default: one for each configuration.", "DIR")
     cmake: Path | None = option("The CMake program. Default: hostfit's own.", "PATH")
+    offline: bool = switch("Let the project download nothing.")
 
 
 @record
 class CheckOptions(ProjectOptions):
     tests: bool = switch("Include the project's tests, as build.run does.")
+    no_tests: bool = switch("Switch the project's tests off.")
 
 
 @record
@@ -49,5 +51,9 @@ class ConfigureOptions(WriteOptions, CheckOptions):
 @record
 class RunOptions(WriteOptions):
     jobs: int | None = jobs_option()
-    no_tests: bool = switch("Neither switch the tests on nor run them.")
+    no_tests: bool = switch("Switch the project's tests off, and run none.")
     only: str | None = option("Run only the tests whose names match. Default: all.", "REGEX")
+    target: tuple[str, ...] = option(
+        "Build only this target. Tests then run only with --only.", "NAME", default=()
+    )
+    install: Path | None = option("Install there, if no test fails.", "DIR")

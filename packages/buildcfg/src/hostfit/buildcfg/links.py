@@ -24,10 +24,10 @@ _NOT_BUILT = {"INTERFACE", "IMPORTED", "ALIAS", "EXCLUDE_FROM_ALL"}
 
 
 def missing_links(
-    survey: Survey, folders: Sequence[str], environ: Mapping[str, str]
+    survey: Survey, wanted: Sequence[str], folders: Sequence[str], environ: Mapping[str, str]
 ) -> dict[str, Call]:
     """Return each missing library, imported target or NOTFOUND value, with the call naming it."""
-    items = dict(_linked_items(survey))
+    items = dict(_linked_items(survey, wanted))
     bare = {item: item.removeprefix("-l") for item in items if _is_bare(item)}
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda name: _links(name, survey, folders, environ), bare.values())
@@ -46,8 +46,8 @@ def _is_bare(item: str) -> bool:
     return bool(re.fullmatch(r"(-l)?\w[\w.+-]*", item)) and not item.endswith("-NOTFOUND")
 
 
-def _linked_items(survey: Survey) -> Iterator[tuple[str, Call]]:
-    """Yield what the targets of a default build link, other than targets, through any chain."""
+def _linked_items(survey: Survey, wanted: Sequence[str]) -> Iterator[tuple[str, Call]]:
+    """Yield what the wanted targets, or a default build's, link through any chain of targets."""
     made = [c for c in survey.calls if c.command in ("add_library", "add_executable") and c.args]
     targets = {call.args[0] for call in made}
     excluded = tuple(
@@ -70,6 +70,8 @@ def _linked_items(survey: Survey) -> Iterator[tuple[str, Call]]:
         if survey.is_in_project(call) and _NOT_BUILT.isdisjoint(call.args)
         if not f"{call.folder}/".startswith(excluded)
     ]
+    if wanted and targets.issuperset(wanted):
+        ahead = ["", *wanted]
     seen = set(ahead)
     while ahead:
         for item, call in edges.get(ahead.pop(), ()):

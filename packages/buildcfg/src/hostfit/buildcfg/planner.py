@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,18 +11,21 @@ from hostfit.hwinfo import Machine
 
 from .backends import ChosenBackends
 from .config_file import is_ours
+from .downloads import Download, Means, without_network
 from .findings import Findings, too_old
+from .gpu_switches import switches_without_gpu
 from .options import Option, discover
 from .patches import patch_for
 from .prerequisites import MissingPrerequisites, Problem, WrongRequest
 from .processor import processor_values
 from .profiles import Backend, is_name
+from .remedies import without_given
 from .request import Configuration, Knowledge, Request, Value
 from .rules import Rules
 from .sources import Tree
 from .survey import OLDEST_CMAKE, Survey, Surveyor
-from .switches import switch_values
-from .tool import CMake
+from .switches import switch_values, values_without_tests
+from .tool import CMake, is_boolean, is_on
 from .validation import Validation, config_values
 
 # They decide what CMake finds, so a preset must bring them along.
@@ -34,11 +37,16 @@ def plan(
     knowledge: Knowledge,
     target: Machine,
     environ: Mapping[str, str] | None = None,
+    announce: Callable[[str], None] | None = None,
 ) -> Configuration:
-    """`target` is the machine to build for: this one, or a snapshot."""
+    """`target` is the machine to build for: this one, or a snapshot.
+
+    `announce` is told of each download as it begins.
+    """
     with tempfile.TemporaryDirectory(prefix="hostfit-") as folder:
         environ = os.environ if environ is None else environ
-        return _Planner(request, knowledge, target, environ, Path(folder).resolve()).run()
+        planner = _Planner(request, knowledge, target, environ, Path(folder).resolve())
+        return planner.run(announce or (lambda text: None))
 
 
 class _Planner:
@@ -64,26 +72,24 @@ class _Planner:
         self.environment = {name: environ[name] for name in carried if environ.get(name)}
         self.environment |= self.chosen.environment
         self.environ = {**environ, **self.environment}
+        self.environ = without_network(self.environ) if request.offline else self.environ
         remedies = {**knowledge.remedies, **self.profile.remedies}
         self.remedies = {name.lower(): text for name, text in remedies.items()}
 
-    def run(self) -> Configuration:
+    def run(self, announce: Callable[[str], None]) -> Configuration:
+        def on_download(download: Download) -> None:
+            when = "building" if download.means is Means.EXTERNAL else "configuring"
+            text = f"The project downloads {download.title} while {when}."
+            if not self.request.offline and text not in announced:
+                announced.add(text)
+                announce(text)
+
+        announced: set[str] = set()
         values = self._known_values()
         self._mirror_config_cmake()
-        surveyor = Surveyor(self.cmake, self.tree.root, self.scratch, self.environ)
-        survey = surveyor.run(_plain(values))
+        surveyor = Surveyor(self.cmake, self.tree.root, self.scratch, self.environ, on_download)
+        survey = self._settle_switches(surveyor, values)
         options = self._options(survey)
-        found = {
-            name: each for name, each in self._by_convention(survey, options) if name not in values
-        }
-        values |= found
-        # Flags do not change what a project needs, and a switch that is already so changes nothing.
-        if any(name in options and options[name].value != found[name].value for name in found):
-            switches = {
-                name: values[name] for name in values if name not in found or name in options
-            }
-            survey = surveyor.run(_plain(switches), forget=[n for n in options if n not in values])
-            options = self._options(survey)
         self._examine(survey, options, values)
         for name in values.keys() & options.keys():  # a preset is used from other folders too
             if options[name].type in ("PATH", "FILEPATH") and os.path.exists(values[name].value):
@@ -99,13 +105,53 @@ class _Planner:
             self.environment,
             patch,
             [*dict.fromkeys(self.notes)],
-            _once_each(self.problems),
+            [
+                without_given(each, self.request.settings, self._backends_given())
+                for each in _once_each(self.problems)
+            ],
             options,
             not survey.errors,
             sorted(
                 {call.file for call in survey.calls if call.file.startswith(f"{self.tree.root}/")}
             ),
         )
+
+    def _settle_switches(self, surveyor: Surveyor, values: dict[str, Value]) -> Survey:
+        """Add the values that a survey leads to, and return a survey that was made with them."""
+        # Tests often download their framework, so even the first run should be without them.
+        declared = self.tree.declared_options if self.request.no_tests else []
+        guessed = values_without_tests(declared, self.tree.project)
+        survey = surveyor.run(_plain(guessed | values))
+        options = self._options(survey)
+        found = {n: each for n, each in self._by_convention(survey, options) if n not in values}
+        # Flags do not change what a project needs, and a switch that is already so changes nothing.
+        flags = {name: found.pop(name) for name in [*found] if name not in options}
+        values |= found
+
+        def survey_with(more: Mapping[str, str]) -> Survey:
+            return surveyor.run({**_plain(guessed | values), **more})
+
+        if any(options[name].value != found[name].value for name in found):
+            survey = survey_with({})
+            options |= self._options(survey)
+        if self.request.backend and not self.chosen.backends and not self.profile.backends:
+            open_options = [each for each in options.values() if each.name not in values]
+            turned, survey = switches_without_gpu(
+                survey, open_options, self.knowledge.backends, survey_with
+            )
+            for name, value in turned.items():
+                self.notes.append(
+                    f"{name} is set to {value}, as it needs a GPU's toolkit otherwise."
+                )
+                values[name] = Value(value, f"--backend {self.request.backend}")
+        values |= flags
+        return survey
+
+    def _backends_given(self) -> list[str]:
+        asked = (self.request.backend or "").lower()
+        return [
+            each.name for each in self.knowledge.backends if asked in (each.name, *each.aliases)
+        ]
 
     def _known_values(self) -> dict[str, Value]:
         """Return the values that need no survey. A later source wins over an earlier one."""
@@ -123,6 +169,12 @@ class _Planner:
                     Problem(cause, f"It has {', '.join(profile.backends)}.", "backend", name)
                 )
         values |= {name: Value(group[name], source) for group in groups for name in group}
+        if self.request.no_tests:
+            switches = (name for name in profile.tests if is_boolean(profile.tests[name]))
+            opposite = {name: "OFF" if is_on(profile.tests[name]) else "ON" for name in switches}
+            values |= {name: Value(opposite[name], "--no-tests") for name in opposite}
+        if self.request.install:
+            values["CMAKE_INSTALL_PREFIX"] = Value(str(self.request.install), "--install")
         for name in profile.from_environment:
             if self.environ.get(name):
                 values[name] = Value(self.environ[name], "the environment")
@@ -187,7 +239,9 @@ class _Planner:
         # CMake adds CUDA's library folder by itself. Other toolkits' are the project's to add.
         cuda = self.chosen.cuda
         folders = sorted({str(path.parent) for path in cuda.components.values()} if cuda else ())
-        findings = Findings(survey, self.tree, self.cmake, self.remedies, folders, self.environ)
+        findings = Findings(
+            survey, self.tree, self.cmake, self.remedies, folders, self.environ, self.request
+        )
         lacking = [
             b
             for b in self.chosen.backends
@@ -198,7 +252,9 @@ class _Planner:
             *validation.of_effects(values),
             *rules.problems(self.notes.append),
         ]
-        self.problems += [p for p in findings.problems() if not self._follows(p, lacking)]
+        self.problems += [
+            p for p in findings.problems(self.notes.append) if not self._follows(p, lacking)
+        ]
         if (
             places := findings.needs_old_policies()
         ) and "CMAKE_POLICY_VERSION_MINIMUM" not in values:

@@ -18,6 +18,7 @@ class Backend:
     toolkit: str | None = None
     components: tuple[str, ...] = ()  # of the toolkit, that every project needs
     language: str | None = None  # CUDA or HIP
+    packages: tuple[str, ...] = ()  # the names under which projects search for its toolkit
     architectures: tuple[str, ...] = ()  # for when no GPU says which
     compiler: str | None = None  # the toolkit's component that must compile the C++
     compiler_says: str | None = None  # what such a compiler's --version holds

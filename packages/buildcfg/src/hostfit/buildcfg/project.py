@@ -1,7 +1,7 @@
 """Drives real CMake: configure, build, test, install."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +51,9 @@ class Build:
             *options,
         )
 
-    def compile(self, jobs: int) -> None:
-        self._run(self.cmake.program, "--build", self.folder, "--parallel", str(jobs))
+    def compile(self, jobs: int, targets: Sequence[str] = ()) -> None:
+        only = ["--target", *targets] if targets else []
+        self._run(self.cmake.program, "--build", self.folder, "--parallel", str(jobs), *only)
 
     def install(self, prefix: Path) -> None:
         self._run(self.cmake.program, "--install", self.folder, "--prefix", prefix)

@@ -23,6 +23,10 @@ class Request:
     build_dir: Path | None = None
     config_cmake: bool = False  # write that in place of presets
     cmake: Path | None = None
+    no_tests: bool = False  # whether to switch them off
+    offline: bool = False  # whether to keep the project from downloading
+    targets: Sequence[str] = ()  # those to build. By default, the project's own choice.
+    install: Path | None = None  # the prefix
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Tree:
     @cached_property
     def project(self) -> str:
         match = re.search(
-            r'(?im)^[ \t]*project\s*\(\s*"?([\w.+-]+)', _code(self.root / "CMakeLists.txt")
+            r'(?im)^[ \t]*project\s*\(\s*"?([\w.+-]+)', code_of(self.root / "CMakeLists.txt")
         )
         return match[1] if match else self.root.name
 
@@ -54,14 +54,20 @@ class Tree:
             is_build = "CMakeCache.txt" in names and parent != str(self.root)
             folders[:] = [] if is_build else [each for each in folders if each[0] != "."]
             wanted = (n for n in names if n == "CMakeLists.txt" or n.endswith(".cmake"))
-            texts += [] if is_build else [_code(Path(parent, name)) for name in wanted]
+            texts += [] if is_build else [code_of(Path(parent, name)) for name in wanted]
         return "\n".join(texts)
+
+    @property
+    def declared_options(self) -> list[str]:
+        """The names in `option()` commands, and CTest's own."""
+        return [*re.findall(r"(?i)option\s*\(\s*(\w+)", self.code), "BUILD_TESTING"]
 
     def mentions(self, word: str) -> bool:
         return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", self.code))
 
 
-def _code(path: Path) -> str:
+def code_of(path: Path) -> str:
+    """Return a CMake file without its comments, or nothing if it cannot be read."""
     return re.sub(_STRING_OR_COMMENT, r"\1", _text(path))
 
 

@@ -5,15 +5,17 @@ are cheap, as the compilers have been examined by then.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from .cache import Entry, read_cache
 from .commands import BuildError, run_compiler
+from .downloads import Download, Means, downloads_in
 from .tool import CMake, ninja_program
-from .trace import Call, read_trace
+from .trace import Call, TraceReader
 
 OLDEST_CMAKE = (3, 24)  # the first with dependency providers
 _MAX_RUNS = 8
@@ -36,6 +38,9 @@ class Survey:
     calls: list[Call]
     cache: Mapping[str, Entry]
     errors: list[Error]  # of every run
+    downloads: list[Download]
+    failed_downloads: list[Download]
+    output: str
 
     def is_in_project(self, call: Call) -> bool:
         return call.file.startswith((f"{self.source}/", f"{self.folder}/"))
@@ -50,25 +55,65 @@ class Survey:
 
 class Surveyor:
     def __init__(
-        self, cmake: CMake, source: Path, folder: Path, environ: Mapping[str, str]
+        self,
+        cmake: CMake,
+        source: Path,
+        folder: Path,
+        environ: Mapping[str, str],
+        announce: Callable[[Download], None],
     ) -> None:
+        """`announce` hears of each download as it begins."""
         self._cmake, self._source, self._folder, self._environ = cmake, source, folder, environ
+        self._announce = announce
         self._passed: dict[str, str] = {}  # values that get a run past the obstacles so far
-        self._stops: list[Error] = []
+        # What a run caches changes the next: faiss tests an option before it declares it.
+        self._stale: set[str] = set()
+        self._calls: list[Call] = []
+        self._downloads: list[Download] = []
 
-    def run(self, values: Mapping[str, str], forget: Iterable[str] = ()) -> Survey:
-        """`forget` names cached values of an earlier run, whose defaults may now be others."""
+    def run(self, values: Mapping[str, str]) -> Survey:
+        # With other values, an earlier survey's obstacles may not be met.
+        self._stale.update(self._passed)
+        self._passed = {}
+        stops: list[Error] = []
         for _ in range(_MAX_RUNS):
-            errors = _errors(self._configure(values, forget))
-            if not (errors and self._pass(errors[-1], len(errors + self._stops) > 1)):
+            start, self._calls, self._downloads = time.time(), [], []
+            output = self._configure(values)
+            failed, errors = self._failed_downloads(start), _errors(output)
+            if not (errors and self._pass(errors[-1], bool(errors[1:] or stops or failed))):
                 break
-            self._stops.append(errors[-1])
-        trace = self._folder / "trace.json"
-        calls = list(read_trace(trace)) if trace.exists() else []
-        errors = [*dict.fromkeys(self._stops + errors)]
-        return Survey(self._source, self._folder, calls, read_cache(self._folder), errors)
+            stops.append(errors[-1])
+        return Survey(
+            self._source,
+            self._folder,
+            self._calls,
+            read_cache(self._folder),
+            [*dict.fromkeys(stops + errors)],
+            self._downloads,
+            failed,
+            output,
+        )
 
-    def _configure(self, values: Mapping[str, str], forget: Iterable[str]) -> str:
+    def _follow(self, call: Call) -> None:
+        self._calls.append(call)
+        is_cached = call.command == "set" and "CACHE" in call.args and "INTERNAL" not in call.args
+        is_own = call.args and call.file.startswith(f"{self._source}/")
+        if (is_cached or call.command == "option") and is_own and call.args[0][:6] != "CMAKE_":
+            self._stale.add(call.args[0])
+        for download in downloads_in(call):
+            self._downloads.append(download)
+            self._announce(download)
+
+    def _failed_downloads(self, start: float) -> list[Download]:
+        """The empty file that a failure leaves is removed, or the project would take it as done."""
+        begun = (e for e in self._downloads if e.target and e.means is not Means.EXTERNAL)
+        failed = [each for each in begun if not each.has_arrived()]
+        for path in (each.target for each in failed if each.means is Means.FILE):
+            if path and path.is_file() and path.stat().st_mtime >= start - 1:
+                path.unlink()
+        return failed
+
+    def _configure(self, values: Mapping[str, str]) -> str:
         includes = "CMAKE_PROJECT_TOP_LEVEL_INCLUDES"
         ours = [
             str(Path(__file__).with_name("survey.cmake")),
@@ -81,28 +126,15 @@ class Surveyor:
             **self._passed,
             includes: ";".join(ours),
         }
-        command: list[str | Path] = [
-            *(
-                self._cmake.program,
-                "-S",
-                self._source,
-                "-B",
-                self._folder,
-                "-G",
-                "Ninja",
-                "-Wno-dev",
-            ),
-            *(
-                "--trace-expand",
-                "--trace-format=json-v1",
-                f"--trace-redirect={self._folder}/trace.json",
-            ),
-            *(f"-U{name}" for name in forget),
-            *(f"-D{name}={value}" for name, value in settings.items()),
-        ]
+        command: list[str | Path] = [self._cmake.program, "-S", self._source, "-B", self._folder]
+        # The trace is not sent to a file, where it would arrive only after a download has ended.
+        command += ["-G", "Ninja", "-Wno-dev", "--trace-expand", "--trace-format=json-v1"]
+        command += [f"-U{name}" for name in sorted(self._stale)]
+        command += [f"-D{name}={value}" for name, value in settings.items()]
         lines: list[str] = []
+        trace = TraceReader(str(self._source), self._follow)
         try:
-            run_compiler(command, log=lines.append, environ=self._environ)
+            run_compiler(command, log=lines.append, environ=self._environ, divert=trace.take)
         except BuildError:
             if not any(line.startswith("CMake Error") for line in lines):
                 raise

@@ -1,6 +1,6 @@
 """Sets a project's switches for backends and tests by their names, where no profile does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from . import conventions
 from .backends import ChosenBackends
@@ -20,14 +20,35 @@ def switch_values(
     for backend in chosen.knowledge.backends if not profile.backends else ():
         switches = conventions.backend_switches(options.values(), backend, project)
         if backend not in chosen.backends:
-            on = (each for each in switches if is_on(each.default) and each.settable)
+            named = (
+                o for o in options.values() if conventions.names_backend(o.name, backend, project)
+            )
+            on = (each for each in named if _may_be_on(each))
             off = Value("OFF", f"--backend {request.backend}")
             yield from ((each.name, off) for each in on if request.backend)
         elif not any(conventions.names_backend(n, backend, project) for n in request.settings):
             yield from _switch_on(chosen, backend, [each.name for each in switches], survey)
+    if request.backend and not chosen.backends and not profile.backends:
+        for option in options.values():
+            if _may_be_on(option) and conventions.names_any_gpu(option.name, project):
+                yield option.name, Value("OFF", f"--backend {request.backend}")
     switches = conventions.switches_for_tests(options.values(), project)
     if request.tests and not profile.tests and len(switches) == 1 and not is_on(switches[0].value):
         yield switches[0].name, Value("ON", "its name, for the tests")
+    if request.no_tests:
+        switches = [each for each in options.values() if each.is_switch and each.settable]
+        yield from values_without_tests((each.name for each in switches), project).items()
+
+
+def values_without_tests(names: Iterable[str], project: str) -> dict[str, Value]:
+    values = {name: conventions.value_without_tests(name, project) for name in names}
+    return {name: Value(value, "--no-tests") for name, value in values.items() if value}
+
+
+def _may_be_on(option: Option) -> bool:
+    """AUTO takes a GPU's toolkit if the machine has one."""
+    is_automatic = (option.default or "").upper() == "AUTO"
+    return option.settable and (is_automatic or (option.is_switch and is_on(option.default)))
 
 
 def _switch_on(
@@ -35,7 +56,7 @@ def _switch_on(
 ) -> Iterator[tuple[str, Value]]:
     request, note = chosen.request, chosen.notes.append
     languages = {word for call in survey.named("project", "enable_language") for word in call.words}
-    remedy = "Give the values with --set, or write a profile that has this backend."
+    remedy = "Choose with --set NAME=ON, or write a profile that has this backend."
     if len(names) == 1:
         note(f"{names[0]} is taken for the switch of {backend.name}, by its name.")
         yield names[0], Value("ON", f"its name, for {backend.name}")

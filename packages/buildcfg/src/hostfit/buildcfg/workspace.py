@@ -19,6 +19,7 @@ from . import presets
 from .cache import read_cache
 from .commands import Log
 from .config_file import config_text
+from .downloads import without_network
 from .prerequisites import WrongRequest
 from .project import Build
 from .request import Configuration, Knowledge, Request, Value
@@ -56,7 +57,10 @@ class Workspace:
         self._home = home.absolute() / f"{tree.root.name}-{_digest(str(tree.root))}"
         self._given = request.build_dir and Path(os.path.abspath(request.build_dir))
         if self._given and self._given.resolve() == tree.root:
-            raise WrongRequest("the build folder cannot be the source folder itself")
+            raise WrongRequest(
+                "the build folder cannot be the source folder itself. "
+                "Name another in --build-dir, or leave that out."
+            )
         relevant = {
             n: environ[n]
             for n in sorted(environ)
@@ -67,7 +71,7 @@ class Workspace:
             for each in target.accelerators
         ]
         key = (
-            request,
+            replace(request, offline=False),  # what is configured has its downloads
             os.getcwd(),
             knowledge,
             target.is_live,
@@ -96,8 +100,10 @@ class Workspace:
             settings[f"CMAKE_PROJECT_{self._tree.project}_INCLUDE"] = str(
                 self._patch_file(configuration)
             )
+        # Installing what was built before needs no second folder.
+        own = {"CMAKE_INSTALL_PREFIX"} if self._request.install else set()
         what = (
-            sorted(settings.items()),
+            sorted((name, settings[name]) for name in settings.keys() - own),
             sorted(configuration.environment.items()),
             self._cmake.version,
         )
@@ -113,6 +119,7 @@ class Workspace:
         place = self.place(configuration)
         with lock(place.folder / "hostfit.lock", place.folder, note):
             environ = {**self._environ, **configuration.environment}
+            environ = without_network(environ) if self._request.offline else environ
             yield Build(self._tree.root, place.folder, place.settings, environ, log, self._cmake)
 
     def export(self, configuration: Configuration, jobs: int) -> Path:
@@ -162,7 +169,7 @@ class Workspace:
         switches = {
             n: v
             for n, v in place.settings.items()
-            if n in cache and cache[n].type in ("BOOL", "STRING")
+            if n in cache and (cache[n].type in ("BOOL", "STRING") or n == "CMAKE_INSTALL_PREFIX")
         }
         return (
             bool(cache)

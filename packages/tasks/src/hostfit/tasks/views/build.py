@@ -65,6 +65,8 @@ def print_outcome(report: Mapping[str, Any]) -> None:
             "Tests:", counts if tests.passed or tests.failed or tests.skipped else "there are none"
         )
     print(f"Build folder: {report['build_dir']}")
+    if report.get("installed"):
+        print(f"Installed in: {report['installed']}")
     if report["preset"]:
         print(f"Preset: {report['preset']}, in {report['written']}")
     elif report["written"]:
