@@ -2,11 +2,22 @@
 
 import json
 import os
+import random
+import re
+from pathlib import Path
 
 import pytest
 
 from hostfit.buildcfg import Build
-from hostfit.flags import FlagsError, FlagSet, FlagWarning, SettingsError, cinn, load_catalog
+from hostfit.flags import (
+    FlagsError,
+    FlagSet,
+    FlagWarning,
+    SettingsError,
+    cinn,
+    load_catalog,
+    resolve,
+)
 from hostfit.hwinfo import BudgetSettings
 from hostfit.tasks import data_file
 
@@ -186,3 +197,52 @@ def test_an_argument_that_was_meant_as_flags_is_noted(terminal):
     words = ["--catalog", "app.yaml", "--", "jobs=3", "job.flags", "tasks.py", "other=1"]
     notes = [each["message"] for each in terminal.json("flags.check", *words)["problems"]]
     assert [each.rpartition(" ")[2] for each in notes] == ["--jobs=3", "--flagfile=job.flags"]
+
+
+def test_check_says_what_it_examined(terminal):
+    (terminal.folder / "job.flags").write_text("--v=2\n")
+    words = ("flags.check", "--flagfile", "job.flags")
+    environ = {"GLOG_v": "3", "MAX_LOG_SIZE": "another program's"}
+    assert terminal.invoke(*words, **environ).stderr == (
+        "Examined 1 variable (GLOG_v), 1 flag file (job.flags) and 0 arguments, "
+        "with the catalogues for cinn, glog, paddle-lite.\n"
+    )
+    assert terminal.json(*words, **environ)["examined"]["variables"] == ["GLOG_v"]
+
+
+def test_the_glog_catalogue_predicts_the_real_library(terminal, lacking):
+    header = Path("/usr/include/glog/logging.h")
+    if not header.exists():
+        lacking("libgoogle-glog-dev")
+    catalog = load_catalog(data_file("catalogs", "glog"))
+    # Debian 12 has glog 0.6, which lacks some flags, and stderrthreshold's variable.
+    declared = re.findall(r"DECLARE_\w+\((\w+)\)", header.read_text())
+    names = sorted(catalog.flags().keys() & {*declared} - {"stderrthreshold"})
+    shown = "".join(f"std::cout << FLAGS_{name} << '\\n';" for name in names)
+    source = f"#include <glog/logging.h>\n#include <iostream>\nint main() {{ {shown} }}"
+    (terminal.folder / "show.cc").write_text(source)
+    terminal.run("c++", "show.cc", "-lglog", "-lgflags", "-o", "show")
+    texts = [
+        "",
+        "1",
+        "0",
+        "on",
+        "Yes",
+        "true",
+        "nope",
+        " 7",
+        "-3",
+        "12abc",
+        "0x10",
+        "9" * 11,
+        "9" * 25,
+    ]
+    variables = [each for name in names for each in catalog.flags()[name].variables]
+    chance = random.Random(1)
+    assert len(names) > 15
+    for count in (0, *[15] * 40):
+        environ = {name: chance.choice(texts) for name in chance.sample(variables, count)}
+        settings = resolve(catalog, environ=environ).settings
+        values = (settings[name].value for name in names)
+        predicted = [each if isinstance(each, str) else str(int(each)) for each in values]
+        assert terminal.run("./show", **environ).stdout.splitlines() == predicted, environ

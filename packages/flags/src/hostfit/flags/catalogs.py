@@ -11,7 +11,7 @@ import yaml
 from hostfit.datafiles import SettingsError, convert, load_record, read_yaml, sealed
 
 from .declarations import Catalog, Declaration
-from .values import Dialect, Type, Value, read_as_meant
+from .values import Dialect, EnvSyntax, Type, Value, read_as_meant
 
 FORMAT = 1
 
@@ -22,6 +22,8 @@ class _Entry:
     default: str | None = None
     help: str | None = None
     env: str | None = None
+    other_env: tuple[str, ...] = ()
+    env_syntax: EnvSyntax | None = None
     minimum: str | None = None
     maximum: str | None = None
     choices: tuple[str, ...] = ()
@@ -101,6 +103,7 @@ def dump_catalog(catalog: Catalog) -> str:
         entry = {key.name: getattr(each, key.name) for key in fields(_Entry)}
         entry |= {
             "type": each.type.value,
+            "env_syntax": each.env_syntax and each.env_syntax.value,
             "default": None if each.machine_default else each.default_for(),
         }
         unset = ((), False, "")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from .features import MAX_LENGTH, feature_set, holds
-from .values import Dialect, Type, Value, spell
+from .values import Dialect, EnvSyntax, Type, Value, spell
 
 # What a default may depend on. The caller passes them in, under the names that hwinfo gives them.
 FACTS = (
@@ -37,12 +37,15 @@ class Declaration:
     retired: bool = False  # still accepted, and then ignored
     cpp_type: str | None = None  # where that is none of the seven
     defined_in: str | None = None
+    other_env: tuple[str, ...] = ()  # variables that count where `env` is not set, the first first
+    env_syntax: EnvSyntax | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w+", self.name, re.ASCII):
             raise ValueError(f"the name {self.name!r} may hold only letters, digits and _")
-        if self.env is not None and not re.fullmatch(_NAME, self.env):
-            raise ValueError(f"{self.env!r} cannot be the name of a variable")
+        for variable in self.variables:
+            if not re.fullmatch(_NAME, variable):
+                raise ValueError(f"{variable!r} cannot be the name of a variable")
         is_number = self.type.python in (int, float)
         if not is_number and (self.minimum, self.maximum, self.machine_default) != (None,) * 3:
             raise ValueError(f"a {self.type.value} has no range and no machine_default")
@@ -56,6 +59,10 @@ class Declaration:
         if self.default is not None and not callable(self.default):
             object.__setattr__(self, "default", self.type.checked(self.default))
         object.__setattr__(self, "choices", tuple(map(self.type.checked, self.choices)))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.other_env if self.env is None else (self.env, *self.other_env)
 
     def default_for(self, facts: Facts | None = None) -> Value | None:
         """Return the default on a machine; without facts, only the count of CPUs is known."""

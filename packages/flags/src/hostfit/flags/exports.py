@@ -45,7 +45,9 @@ def as_flagfile(resolved: Resolution, names: Iterable[str]) -> str:
         raise SettingsError(f"{catalog.name} reads no flag files. Export shell code instead.")
     for name, text in _texts(resolved, names):
         if re.search("[\r\n\0]", text):
-            raise SettingsError(f"{name} holds a line break, which a flag file cannot")
+            raise SettingsError(
+                f"{name} holds a line break, which a flag file cannot. Use --format shell."
+            )
         lines.append(f"--{name}={text}\n")
     return "".join(lines)
 

@@ -165,6 +165,7 @@ class Parser:
             return
         self._line_count += max(content.count(b"\n"), content.count(b"\r"))
         if self._enter(os.path.realpath(path), source):
+            self._ledger.files.append(path)
             self._apply_lines(self._lines(content.decode(errors="surrogateescape"), path))
             self._open.pop()
 

@@ -54,6 +54,7 @@ class Ledger:
         self.settings: dict[str, Setting] = {}
         self.problems: list[Problem] = []
         self.variables: set[str] = set()  # those that the program reads
+        self.files: list[str] = []  # the flag files that it reads
         self.wants_help = False
 
     def report(self, level: Level, kind: str, name: str | None, where: object, text: str) -> None:
@@ -73,9 +74,12 @@ class Ledger:
 
     def read_environment(self) -> None:
         for flag in self.flags.values():
-            if flag.env and flag.env in self.environ:
-                self.variables.add(flag.env)
-                self.assign(flag, self.environ[flag.env], Source(Origin.ENVIRONMENT, flag.env))
+            given = [each for each in flag.variables if each in self.environ]
+            self.variables.update(given)
+            if flag.type is Type.STRING:  # as with glog's folder for logs
+                given = [each for each in given if each == flag.env or self.environ[each]]
+            if given:
+                self.assign(flag, self.environ[given[0]], Source(Origin.ENVIRONMENT, given[0]))
 
     def finish(self) -> None:
         """gflags validates the flags that were not set only now, so a bad default can be mended."""
@@ -98,6 +102,8 @@ class Ledger:
         """Return what the program reads, and report it if that is not what was meant."""
         said = f"{flag.name} is {_quoted(text)}"
         reader = read_as_meant if source.origin is Origin.PRESET else self.catalog.dialect.read
+        if flag.env_syntax and source.origin is Origin.ENVIRONMENT:
+            reader = flag.env_syntax.read
         try:
             value = reader(flag.type, text)
         except ValueError as error:

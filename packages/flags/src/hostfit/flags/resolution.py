@@ -62,6 +62,13 @@ def resolve(
     )
 
 
+@dataclass(frozen=True)
+class Examination:
+    problems: list[Problem]
+    variables: list[str]  # those that a flag reads, or that look as if one should
+    flagfiles: list[str]
+
+
 def check(
     catalogs: Sequence[Catalog],
     args: Sequence[str] = (),
@@ -77,11 +84,25 @@ def check(
 
     `ignore` has patterns for the names of flags and variables that belong to other libraries.
     """
+    return examine(catalogs, args, environ, prog, features, facts, flagfiles, ignore).problems
+
+
+def examine(
+    catalogs: Sequence[Catalog],
+    args: Sequence[str] = (),
+    environ: Mapping[str, str] | None = None,
+    prog: str | None = None,
+    features: Iterable[str] | None = None,
+    facts: Facts | None = None,
+    flagfiles: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+) -> Examination:
+    """Like `check`, and also tell what was looked at."""
     environ = os.environ if environ is None else environ
     features = None if features is None else [*features]
     known = {name for catalog in catalogs for name in catalog.flags(features)}
     problems: dict[object, Problem] = {}
-    unread = set(environ)
+    unread, files_read = set(environ), list[str]()
     for catalog in catalogs:
         ledger = Ledger(catalog, features, environ)
         files = [f"--flagfile={path}" for path in flagfiles if catalog.dialect is Dialect.GFLAGS]
@@ -90,6 +111,7 @@ def check(
                 message = f"{word!r} is left to the program, and not examined. Write {remedy}"
                 ledger.report(Level.NOTE, "argument", None, "command line", message)
         unread -= ledger.variables
+        files_read += ledger.files
         for each in ledger.problems:
             name = (each.name or "").replace("-", "_")
             is_unknown = each.kind == "unknown_flag"
@@ -100,12 +122,15 @@ def check(
                 # Each catalogue reports an unknown name; the one with a suggestion says most.
                 key = (each.name, each.where) if is_unknown else each
                 problems[key] = max(problems.get(key, each), each, key=lambda p: len(p.message))
-    return [
+    strays = [*stray_variables(catalogs, features, unread)]
+    kept = [
         each
-        for each in [*problems.values(), *stray_variables(catalogs, features, unread)]
+        for each in [*problems.values(), *strays]
         if each.kind != "unknown_flag"
         or not any(fnmatch.fnmatchcase(n, p) for p in ignore for n in (each.name or "", each.where))
     ]
+    variables = (environ.keys() - unread) | {each.where for each in strays}
+    return Examination(kept, sorted(variables), [*dict.fromkeys(files_read)])
 
 
 def _meant_as_flags(word: str, known: Set[str]) -> str | None:

@@ -74,6 +74,21 @@ class Dialect(enum.Enum):
         return readers[self.value](kind, text)
 
 
+class EnvSyntax(enum.Enum):
+    """How a flag reads its own variables, where that is not as its dialect does."""
+
+    GLOG = "glog"
+
+    def read(self, kind: Type, text: str) -> Value:
+        """glog refuses nothing. It looks at the first letter of a bool, and calls strtol."""
+        if kind is Type.BOOL:
+            return text[:1] in "tTyY1"
+        if kind.python is int and kind.span.start == 0:
+            number = _integer(match) if (match := re.match(_INTEGER, text)) else 0
+            return kind.wrapped(number if abs(number) < 1 << 64 else -1)
+        return text if kind is Type.STRING else _paddle_lite(kind, text)
+
+
 def read_as_meant(kind: Type, text: str) -> Value:
     """Return what a person means by a text, as in a YAML file. Raises ValueError."""
     if kind is Type.STRING:

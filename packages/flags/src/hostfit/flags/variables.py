@@ -24,10 +24,11 @@ def stray_variables(
     )
     real = {name: flag.env or f"FLAGS_{name}" for name, flag in flags.items()}
     # What a variable may be called by someone who forgets a prefix, or adds one.
+    # glog's names without their prefix, such as max_log_size, may well be another program's.
     spellings = {
         spelling: name
         for name, flag in flags.items()
-        for spelling in (name, real[name], f"FLAGS_{name}")
+        for spelling in (real[name] if flag.env_syntax else name, real[name], f"FLAGS_{name}")
         if flag.env and len(spelling) >= _LEAST_LENGTH and "_" in spelling
     }
     by_variable = {variable: name for name, variable in real.items()}

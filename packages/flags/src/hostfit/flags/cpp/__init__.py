@@ -9,7 +9,8 @@ from hostfit.datafiles import SettingsError
 
 from ..declarations import Catalog, Declaration
 from ..values import Dialect
-from .macros import declarations_in
+from .macros import Reader
+from .wrappers import Wrappers
 
 MAX_BYTES = 64 << 20  # for one file
 
@@ -29,8 +30,18 @@ def import_catalog(sources: Iterable[Path], name: str, dialect: Dialect | None =
     found: dict[str, list[Declaration]] = {}
     warnings: list[str] = []
     votes = []
-    for path, shown in (pair for source in sources for pair in _files(source)):
-        for flag, macro_dialect in declarations_in(_read(path), shown, warnings.append):
+    files = [pair for source in sources for pair in _files(source)]
+    texts = {path: _read(path) for path, _ in files if not path.is_file()}  # a pipe is read once
+    wrappers = Wrappers()
+    for path, shown in files:
+        text = texts.get(path) or _read(path)
+        try:
+            wrappers.read(text)
+        except ValueError as error:
+            raise SettingsError(f"{shown}, {error}") from error
+    reader = Reader(wrappers, warnings.append)
+    for path, shown in files:
+        for flag, macro_dialect in reader.declarations_in(texts.get(path) or _read(path), shown):
             votes.append(macro_dialect)
             earlier = found.setdefault(flag.name, [])
             rival = next((each for each in earlier if each.needs == flag.needs), None)
@@ -47,7 +58,13 @@ def import_catalog(sources: Iterable[Path], name: str, dialect: Dialect | None =
         raise SettingsError("\n".join(lines))
     declarations = tuple(flag for each in found.values() for flag in each)
     dialect = dialect or max(Dialect, key=votes.count)
-    return Imported(Catalog(name, declarations, dialect), tuple(warnings))
+    catalog = Catalog(name, declarations, dialect)
+    prefixes = {flag.env.removesuffix(flag.name) for flag in declarations if flag.env}
+    if len(prefixes) == 1 and all(
+        flag.env and flag.env.endswith(f"_{flag.name}") for flag in declarations
+    ):
+        catalog = replace(catalog, env_prefix=prefixes.pop())
+    return Imported(catalog, tuple(warnings))
 
 
 def _files(source: Path) -> Iterator[tuple[Path, str]]:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator
 from hostfit.datafiles import SettingsError
 
 from ..declarations import Declaration
-from ..values import Dialect, Type
+from ..values import Dialect, EnvSyntax, Type
 from .literals import literal, text_of
 from .tokens import Token, spelling, tokens
+from .wrappers import Wrappers
 
 MAX_DECLARATIONS = 100_000  # in one file
 MAX_TOKENS = 1_000_000  # in one declaration
+MAX_EXPANSIONS = 200  # of wrappers, for one declaration
+MAX_WRAPPED_TOKENS = 10_000  # in a wrapper's arguments
 
 _DEFINE = re.compile(
     r"(?P<owner>[A-Z]\w*?_)?DEFINE_(?P<exported>EXPORTED_)?(?:READONLY_)?"
@@ -19,7 +22,9 @@ _DEFINE = re.compile(
 )
 _ABSEIL = ("ABSL_FLAG", "ABSL_RETIRED_FLAG")
 _PADDLE_OWNERS = ("PD_", "PHI_")
+_KNOWN_OWNERS = (None, "FLAGS_", "PADDLE_", *_PADDLE_OWNERS)
 _FROM_ENV = re.compile(r"(Bool|U?[iI]nt(32|64)|Double|String)FromEnv")
+_GLOG_FROM_ENV = re.compile(r"EnvTo(Bool|U?Int|String)")
 _CPP_TYPES = {
     "bool": Type.BOOL,
     "string": Type.STRING,
@@ -35,26 +40,96 @@ _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 _MAX_WRAPPERS = 20
 
 
-def declarations_in(
-    text: str, place: str, warn: Callable[[str], None]
-) -> Iterator[tuple[Declaration, Dialect]]:
-    if "DEFINE_" not in text and "ABSL_" not in text:
-        return
-    stream = tokens(text)
-    try:
-        macro, count = None, 0
-        for token in stream:
-            if macro and token.text == "(":
-                if (count := count + 1) > MAX_DECLARATIONS:
+class Reader:
+    """Reads the declarations of files, with the wrappers that any of them defines."""
+
+    def __init__(self, wrappers: Wrappers, warn: Callable[[str], None]) -> None:
+        self._wrappers, self._warn = wrappers, warn
+        self._wrapper_names = wrappers.names()
+        self._doubted: set[str] = set()
+        self._expansions = 0  # for the declaration that is being read
+
+    def declarations_in(self, text: str, place: str) -> Iterator[tuple[Declaration, Dialect]]:
+        if not any(word in text for word in ("DEFINE_", "ABSL_", *self._wrapper_names)):
+            return
+        try:
+            for count, (macro, stream) in enumerate(self._uses(tokens(text))):
+                if count >= MAX_DECLARATIONS:
                     raise ValueError(f"past the limit of {MAX_DECLARATIONS:,} declarations")
                 where = f"{place}:{macro.line}"
                 try:
-                    yield _declaration(macro, _inside(stream), where)
+                    yield from self._declared_by(macro, _inside(stream), where)
                 except _Unreadable as error:
-                    warn(f"{where}: this {macro.text} is left out: {error}")
-            macro = token if token.text in _ABSEIL or _DEFINE.fullmatch(token.text) else None
-    except ValueError as error:
-        raise SettingsError(f"{place}, {error}") from error
+                    self._warn(f"{where}: this {macro.text} is left out: {error}")
+        except ValueError as error:
+            raise SettingsError(f"{place}, {error}") from error
+
+    def _uses(self, stream: Iterator[Token]) -> Iterator[tuple[Token, Iterator[Token]]]:
+        """Yield each macro that may declare a flag, with the stream after its bracket."""
+        macro = None
+        for token in stream:
+            if macro and token.text == "(":
+                yield macro, stream
+            name = token.text
+            is_macro = name in _ABSEIL or name in self._wrapper_names or _DEFINE.fullmatch(name)
+            macro = token if is_macro else None
+
+    def _declared_by(
+        self, macro: Token, run: list[Token], where: str
+    ) -> list[tuple[Declaration, Dialect]]:
+        if _is_known(macro.text):
+            return [_declaration(macro, run, where)]
+        self._expansions = 0
+        found = self._through_wrapper(macro, run, where, _MAX_WRAPPERS)
+        written = {token.text for token in run}
+        if found and any(_hides_variable(each, written) for each, _ in found):
+            self._doubt(macro, where, "it changes the default in a way that hostfit cannot follow")
+        if found or not _DEFINE.fullmatch(macro.text):
+            return found
+        count = len(self._wrappers.definitions(macro.text))
+        reasons = {0: "its #define is not among the files", 1: "it leads to no known macro"}
+        self._doubt(macro, where, reasons.get(count, "it has several definitions"))
+        return [_declaration(macro, run, where)]
+
+    def _through_wrapper(
+        self, macro: Token, run: list[Token], where: str, depth: int
+    ) -> list[tuple[Declaration, Dialect]]:
+        """Return nothing unless all of a wrapper's definitions come to the same."""
+        if _is_known(macro.text):
+            return [_declaration(macro, run, where)]
+        self._expansions += 1
+        if not depth or self._expansions > MAX_EXPANSIONS or len(run) > MAX_WRAPPED_TOKENS:
+            raise _Unreadable(
+                f"it is past the limit of {_MAX_WRAPPERS} levels of macros, {MAX_EXPANSIONS} "
+                f"expansions or {MAX_WRAPPED_TOKENS:,} tokens"
+            )
+        outcomes = []
+        for definition in self._wrappers.definitions(macro.text):
+            body = definition.expanded(_split(run), macro) or []
+            uses = ((inner, _inside(stream)) for inner, stream in self._uses(iter(body)))
+            outcomes.append(
+                [each for use in uses for each in self._through_wrapper(*use, where, depth - 1)]
+            )
+        return outcomes[0] if outcomes and all(each == outcomes[0] for each in outcomes) else []
+
+    def _doubt(self, macro: Token, where: str, reason: str) -> None:
+        if macro.text not in self._doubted:
+            self._doubted.add(macro.text)
+            self._warn(
+                f"{where}: {macro.text} is not understood, as {reason}. If its flags read "
+                "variables, import its header too, or add them to the catalogue as `env`."
+            )
+
+
+def _is_known(macro: str) -> bool:
+    define = _DEFINE.fullmatch(macro)
+    return macro in _ABSEIL or bool(define and define["owner"] in _KNOWN_OWNERS)
+
+
+def _hides_variable(flag: Declaration, written: set[str]) -> bool:
+    """Tell whether a wrapper has put the default into a call of its own."""
+    called = set(re.findall(r"(\w+) ?\(", flag.expression or ""))
+    return not flag.env and not called <= written
 
 
 class _Unreadable(Exception):
@@ -96,13 +171,21 @@ def _declaration(macro: Token, run: list[Token], where: str) -> tuple[Declaratio
     name, default, help = parts[0][0].text, parts[1], parts[-1]
     known = Type(define["type"]) if define else _CPP_TYPES.get(_plain_type(cpp_type or ""))
     # Paddle reads its exported flags, and its plug-ins theirs, from variables of the same name.
-    reads_variable = define and (define["exported"] or define["owner"] == "FLAGS_")
-    env = f"FLAGS_{name}" if reads_variable else None
+    is_exported = (
+        define and _is_known(macro.text) and (define["exported"] or define["owner"] == "FLAGS_")
+    )
+    variables = [f"FLAGS_{name}"] if is_exported else []
     if len(parts) > 3:  # an #if chooses among several defaults, or a template has a comma
         default = run[run.index(parts[1][0]) : run.index(help[0]) - 1] if parts[1] and help else []
-    call = _call(_unwrapped(default))
-    if call and _FROM_ENV.fullmatch(call[0]) and len(call[1]) == 2 and text_of(call[1][0]):
-        env, default = text_of(call[1][0]), call[1][1]
+    syntax = None
+    for _ in range(_MAX_WRAPPERS):
+        function, arguments = _call(_unwrapped(default)) or ("", [])
+        is_glogs = _GLOG_FROM_ENV.fullmatch(function)
+        variable = len(arguments) == 2 and text_of(arguments[0])
+        if not variable or not (is_glogs or _FROM_ENV.fullmatch(function)):
+            break
+        syntax = EnvSyntax.GLOG if is_glogs and not variables else syntax
+        variables, default = [*dict.fromkeys([*variables, variable])], arguments[1]
     varies = any(token.condition != macro.condition for token in default)
     kind = known or Type.STRING
     value = literal(_unwrapped(default), kind) if known and not varies else None
@@ -112,12 +195,14 @@ def _declaration(macro: Token, run: list[Token], where: str) -> tuple[Declaratio
             kind,
             value,
             " ".join(_help(help).split()),
-            env,
+            variables[0] if variables else None,
             needs=macro.condition or None,
             expression=(spelling(default) or "?") if value is None else None,
             retired=macro.text == "ABSL_RETIRED_FLAG",
             cpp_type=None if known else cpp_type,
             defined_in=where,
+            other_env=tuple(variables[1:]),
+            env_syntax=syntax,
         )
     except ValueError as error:
         raise _Unreadable(error) from error

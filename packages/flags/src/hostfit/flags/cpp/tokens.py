@@ -1,7 +1,7 @@
 """Splits C++ into tokens. Comments and directives are left out, and `#if` becomes a condition."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 MAX_NESTING = 200
@@ -29,8 +29,11 @@ class Token(NamedTuple):
     condition: str  # under which it is compiled; empty for always
 
 
-def tokens(text: str) -> Iterator[Token]:
-    """Yield the tokens that some build compiles. Raises ValueError past a limit."""
+def tokens(text: str, on_directive: Callable[[list[Token]], None] | None = None) -> Iterator[Token]:
+    """Yield the tokens that some build compiles. Raises ValueError past a limit.
+
+    `on_directive` gets the tokens after each `#` that starts a line.
+    """
     if re.search(rf"(?m)^.{{{MAX_LINE + 1}}}", text.replace("\\\n", "")):
         raise ValueError(f"a line is longer than the limit of {MAX_LINE >> 20} MiB")
     branches = _Branches()
@@ -41,6 +44,8 @@ def tokens(text: str) -> Iterator[Token]:
         if kind == "newline":
             if directive:
                 branches.follow(directive)
+                if on_directive and not branches.is_dead:
+                    on_directive(directive)
             directive, spaced, at_start = None, True, True
         elif kind in ("space", "comment"):
             spaced = True

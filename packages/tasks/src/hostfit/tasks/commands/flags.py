@@ -78,23 +78,36 @@ def check(options: CheckOptions) -> None:
     It fails if there is one, so it can guard a job script.
     """
     from hostfit import flags
+    from hostfit.flags.resolution import examine
 
     from .. import configs
+    from ..views import flags as view
 
     # A setting that is empty names no catalogue.
     names = options.catalog if any(options.catalog) else configs.data().available("catalogs")
     catalogs = [configs.catalog(name) for name in names]
     if options.flagfile and all(each.dialect is not flags.Dialect.GFLAGS for each in catalogs):
-        raise WrongCall(f"{catalogs[0].name} reads no flag files")
-    problems = flags.check(
+        raise WrongCall(
+            f"{catalogs[0].name} reads no flag files. "
+            "Leave --flagfile out, or name another catalogue."
+        )
+    examination = examine(
         catalogs, options.args, flagfiles=options.flagfile, ignore=options.ignore, **_about(options)
     )
+    problems = examination.problems
+    examined = {
+        "catalogs": [each.name for each in catalogs],
+        "variables": examination.variables,
+        "args": options.args,
+        "flagfiles": examination.flagfiles,
+    }
     count = sum(each.level is not flags.Level.NOTE for each in problems)
     if options.json:
-        output.print_json({"problems": problems})
+        output.print_json({"problems": problems, "examined": examined})
     else:
         lines = [output.printable(str(each)) for each in problems]
-        print(*(lines if count else [*lines, "No mistakes found."]), sep="\n")
+        print(*(lines if count else [*lines, "No mistakes found."]), sep="\n", flush=True)
+        print(output.printable(view.what_was_examined(examined)), file=sys.stderr)
     if count:
         raise Stop(f"flags.check: {counted(count, 'mistake')}")
 
@@ -223,7 +236,10 @@ def _resolve(options: Values) -> "Resolution":
     presets: dict[str, Any] = settings.files() if is_own else {}
     for each in configs.named_sets(options.set):
         if catalog.name not in each.flags:
-            raise WrongCall(f"the set {each.name} has nothing for {catalog.name}")
+            raise WrongCall(
+                f"the set {each.name} has nothing for {catalog.name}. "
+                "Leave --set out, or add the values to its file."
+            )
         presets[f"the set {each.name}"] = each.flags[catalog.name]
     environ = settings.variables() if is_own else None
     return flags.resolve(catalog, options.args, environ=environ, presets=presets, **_about(options))

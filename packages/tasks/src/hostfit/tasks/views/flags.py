@@ -3,9 +3,10 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from hostfit.datafiles import counted
 from hostfit.flags import Resolution, as_data
 
 from ..output import printable
@@ -55,3 +56,16 @@ def _shown(flag: dict[str, Any]) -> str:
     if flag["type"] == "string":
         return value if value.isprintable() and value and value == value.strip() else repr(value)
     return str(value).lower()
+
+
+def what_was_examined(examined: Mapping[str, Sequence[str]]) -> str:
+    def listed(names: Sequence[str], noun: str) -> str:
+        shown = ", ".join([*names[:6], *(["..."] if names[6:] else [])])
+        return f"{counted(len(names), noun)} ({shown})" if names else f"no {noun}s"
+
+    return (
+        f"Examined {listed(examined['variables'], 'variable')}, "
+        f"{listed(examined['flagfiles'], 'flag file')} and "
+        f"{counted(len(examined['args']), 'argument')}, "
+        f"with the catalogues for {', '.join(examined['catalogs'])}."
+    )
