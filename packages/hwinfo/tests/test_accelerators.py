@@ -251,3 +251,10 @@ def test_junk_in_any_one_file_never_crashes_the_probe(machine, zen3_guest):
                 path.write_text(text)
                 assert json.dumps(summarise(probe(machine.root)), allow_nan=False), name
         path.write_text(files[name])
+
+
+@pytest.mark.rocm
+def test_gpu_device_ordinal_is_a_mask_unless_hips_own_is_set(machine):
+    mask = "GPU_DEVICE_ORDINAL: 2"
+    assert seen(machine(amd(3) | {"hostfit/masks": mask})) == "- - 0"
+    assert seen(machine(amd(3) | {"hostfit/masks": f"{mask}\nHIP_VISIBLE_DEVICES: 0"})) == "0 - -"

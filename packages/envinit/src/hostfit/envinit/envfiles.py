@@ -15,7 +15,10 @@ def docker_file(plan: Plan, environ: Mapping[str, str]) -> str:
     values = _values(plan, environ)
     for name, value in values.items():
         if re.search("[\r\n]", value):
-            raise EnvError(f"{name} holds a line break, which Docker's env file cannot")
+            raise EnvError(
+                f"{name} holds a line break, which Docker's env file cannot. "
+                "Take it out, or use --format script."
+            )
     return "".join(f"{name}={value}\n" for name, value in values.items()) + _remark(plan)
 
 

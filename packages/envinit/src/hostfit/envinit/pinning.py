@@ -22,7 +22,8 @@ def share_of(cores: Sequence[Core], workers: int, worker: int) -> list[Core]:
     """Shares are equal, and follow each other."""
     if len(cores) < workers:
         raise EnvError(
-            f"{workers} workers cannot each be pinned to their own of {len(cores)} cores"
+            f"{workers} workers cannot each be pinned to their own of {len(cores)} cores. "
+            "Use fewer workers, or leave --pin out."
         )
     # Spare cores fall between the shares, so that a share starts where a node does.
     return list(cores[worker * len(cores) // workers :][: len(cores) // workers])
@@ -61,5 +62,8 @@ def pinning(machine: Machine, cores: Sequence[Core], *, by_affinity: bool, numa:
     near = (node for node in machine.memory.nodes if node.cpus & cpus and node.memory_bytes != 0)
     nodes = frozenset(node.number for node in near if numa)
     if numa and not nodes:
-        raise EnvError(f"no NUMA node with memory is known for the CPUs {format_cpus(cpus)}")
+        raise EnvError(
+            f"no NUMA node with memory is known for the CPUs {format_cpus(cpus)}. "
+            "Pin without --numa and --gpu."
+        )
     return Plan(cpus=cpus, nodes=nodes)

@@ -34,16 +34,16 @@ class Choices:
     for_command: bool = False  # a command can be pinned by affinity, and a shell cannot
     force: bool = False
     with_defaults: bool = True  # without them, only what is asked for is set
-    reads_launcher: bool = (
-        True  # whether a launcher's ranks are the workers, if no others are named
-    )
+    reads_launcher: bool = True  # whether a launcher's ranks count as the workers
 
 
 def make_plan(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> Plan:
     """`environ` is the user's own, without what an earlier plan did: see `undo`."""
     allocators = [each.name for each in choices.presets if each.role is Role.ALLOCATOR]
     if len(allocators) > 1:
-        raise EnvError(f"a program has one allocator, not {' and '.join(allocators)}")
+        raise EnvError(
+            f"a program has one allocator, not {' and '.join(allocators)}. Ask for one of them."
+        )
     plan, here = _threads(machine, choices, environ), machine if machine.is_live else None
     for preset in choices.if_present:
         try:
@@ -69,10 +69,8 @@ def _threads(machine: Machine, choices: Choices, environ: Mapping[str, str]) -> 
     if choices.pin or choices.numa:
         cores, is_near_gpu = _own_cores(machine, choices, environ, rank)
         numa = choices.numa or (is_near_gpu and len(machine.memory.nodes) > 1)
-        pinned, most = (
-            pinning(machine, cores, by_affinity=choices.for_command, numa=numa),
-            len(cores),
-        )
+        pinned = pinning(machine, cores, by_affinity=choices.for_command, numa=numa)
+        most = len(cores)
     if choices.threads:
         plan = thread_plan(choices.threads, override=True)
     elif not choices.with_defaults and choices.workers == 1 and not rank:
@@ -107,7 +105,10 @@ def preset_plan(
 ) -> Plan:
     """`here` is this machine, or None if the plan is for another."""
     if preset.tunables and here and not here.has_glibc:
-        raise EnvError(f"{preset.name} tunes glibc, and this system has another C library")
+        raise EnvError(
+            f"{preset.name} tunes glibc, and this system has another C library. "
+            "Choose another allocator."
+        )
     own, faults = own_preload(preset, environ)
     plan = Plan(warnings=faults)
     if own:

@@ -31,7 +31,8 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
     from hostfit.hwinfo.drivers import driver_fault, how_to_install
 
     installs = {spec.name: how_to_install(spec, machine.accelerators) for spec in specs}
-    found = [toolkit for spec in specs if (toolkit := _best_of(spec, machine))]
+    installed = {spec.name: machine.toolkits(spec) for spec in specs}
+    found = [_best_of(toolkits, machine) for toolkits in installed.values() if toolkits]
     vendors = {device.vendor for device in machine.accelerators}
     if not found:
         wanted = [spec for spec in specs if spec.vendor in vendors] or specs
@@ -50,7 +51,7 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
             warnings.append(f"{spec.title} is set up, but this machine has no device for it.")
         elif all(device.visible is False for device in devices):
             warnings.append(f"No device is visible to {spec.title}. hw.info says why.")
-        first = machine.toolkits(spec)[0]
+        first = installed[spec.name][0]
         if fault := driver_fault(first, machine):
             instead = f"{spec.title} {toolkit.version} in {toolkit.root} is used instead."
             warnings.append(f"{fault} {installs[spec.name] if toolkit == first else instead}")
@@ -62,13 +63,11 @@ def choose_toolkits(machine: Machine, specs: Sequence[ToolkitSpec]) -> tuple[lis
     return chosen, plan + Plan(warnings=tuple(warnings))
 
 
-def _best_of(spec: ToolkitSpec, machine: Machine) -> Toolkit | None:
+def _best_of(found: Sequence[Toolkit], machine: Machine) -> Toolkit:
     """Take the first, unless the driver cannot run it, it was not named, and another would do."""
     from hostfit.hwinfo.drivers import driver_fault
 
-    if not (found := machine.toolkits(spec)):
-        return None
-    first = found[0]
+    first, spec = found[0], found[0].spec
     if first.found_by in spec.variables or not driver_fault(first, machine):
         return first
     whole = (
@@ -117,7 +116,10 @@ def _sourcing(toolkit: Toolkit, preset: Preset, environ: Mapping[str, str], live
     if not script:
         why = f"the one in {toolkit.root} has no script to source"
         if toolkit.found_by in spec.variables and not toolkit.components:
-            raise EnvError(f"{toolkit.found_by} names {toolkit.root}, which holds no {spec.title}")
+            raise EnvError(
+                f"{toolkit.found_by} names {toolkit.root}, which holds no {spec.title}. "
+                "Correct that variable, or unset it."
+            )
         return skipped(spec.title, why) + Plan(toolkit_plan(toolkit).changes[len(spec.variables) :])
     if not live:
         return Plan(warnings=(f"On that machine, also source {script}.",))

@@ -52,7 +52,7 @@ def _changes(name: str, old: str, new: str, reason: str) -> list[Change]:
 def _source(script: Path, environ: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
     bash = shutil.which("bash", path=f"{environ.get('PATH', '')}:{os.defpath}")
     if not bash:
-        raise EnvError(f"{script} needs bash, which is not installed")
+        raise EnvError(f"{script} needs bash, which is not installed. Install bash.")
     # These would run the user's start-up file, or turn on `set -eu`, under which it fails.
     clean = {name: environ[name] for name in environ if name not in ("BASH_ENV", "SHELLOPTS")}
     with tempfile.TemporaryDirectory(prefix="hostfit-") as name, open(f"{name}/log", "wb") as log:

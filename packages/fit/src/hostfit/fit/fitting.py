@@ -114,7 +114,10 @@ class Fitting:
         with stage(self._observer, "look") as summary:
             self._defaults.append(first := bench.first_run())
             if self._options.answer and bench.answers.is_empty:
-                raise TunerError("with nothing changed, the command printed no match of --answer")
+                raise TunerError(
+                    "with nothing changed, the command printed no match of --answer. "
+                    "Run it once, and compare the expression with its output."
+                )
             try:
                 self._probes = Probes.build(cache)
             except BuildError as error:
@@ -160,7 +163,10 @@ class Fitting:
             run, difference = self._bench.default("second opinion")
             self._defaults += [] if run.fault else [run]
             if difference and self._options.answer:
-                raise TunerError(f"--answer differs between two default runs: {difference}")
+                raise TunerError(
+                    f"--answer differs between two default runs: {difference}. "
+                    "Capture only what stays the same, or allow for it with --tolerance."
+                )
 
     def _race(self, seed: int) -> Selection:
         candidates, bench = self._candidates, self._bench

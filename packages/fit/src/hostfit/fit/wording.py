@@ -39,7 +39,10 @@ def no_gain(is_cut_short: bool, candidates: list[Mapping[str, Any]]) -> str:
         )
     if all(each["left_out"] for each in candidates):
         return "No change could matter, so the default is kept. --thorough tries them even so."
-    return "Nothing beat the noise, so the default is kept."
+    return (
+        "Nothing beat the noise, so the default is kept. On a quieter machine, or with a --metric "
+        "that leaves start-up out, a small gain may show."
+    )
 
 
 def compared(facts: Mapping[str, Any]) -> str:

@@ -44,7 +44,10 @@ class Capture:
         except HwinfoError:
             ours = False
         if not ours:
-            raise HwinfoError(f"{out} exists, and is not just a snapshot that hostfit saved")
+            raise HwinfoError(
+                f"{out} exists, and is not just a snapshot that hostfit saved. "
+                "Move it, or choose another name."
+            )
 
     def write(self, out: Path) -> None:
         """Write a folder, or an archive if the name ends like one. An older snapshot gives way."""

@@ -143,7 +143,9 @@ _TOPS = {"proc", "sys", "hostfit"}
 def open_snapshot(path: str) -> Files:
     files = _Folder(path) if os.path.isdir(path) else _read_archive(path)
     if not _TOPS.intersection(files.names("")):
-        raise HwinfoError(f"{path}: not a snapshot, as it holds no proc or sys folder")
+        raise HwinfoError(
+            f"{path}: not a snapshot, as it holds no proc or sys folder. Make one with hw.snapshot."
+        )
     if (found := files.fields(ABOUT).get("format", "")).isdecimal() and found != str(FORMAT):
         raise HwinfoError(
             f"{path} has format {found}, and this hostfit reads {FORMAT}. Upgrade it."

@@ -56,7 +56,10 @@ class Logic:
 
     def __post_init__(self) -> None:
         if len(self.rows) > MAX_ROWS:
-            raise TunerError(f"a logic file holds at most {MAX_ROWS:,} rows")
+            raise TunerError(
+                f"a logic file holds at most {MAX_ROWS:,} rows. "
+                "Divide the sizes among several work folders."
+            )
 
     def difference_from(self, other: "Logic") -> str:
         if self.backend != other.backend:

@@ -83,6 +83,9 @@ def _merged(paths: Sequence[Path], policy: Policy, tally: Tally) -> Logic:
     for path in paths[1:]:
         other = read_logic(path)
         if cause := other.difference_from(logic):
-            raise TunerError(f"{path} is from another kind of machine than {paths[0]}: {cause}.")
+            raise TunerError(
+                f"{path} is from another kind of machine than {paths[0]}: {cause}. "
+                "Keep one logic file for each kind."
+            )
         logic = logic.merged(other, policy, tally)
     return logic

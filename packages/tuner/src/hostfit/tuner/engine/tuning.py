@@ -118,7 +118,10 @@ class Tuning:
             self.stage.notice(f"{size}: {finding.gap}")
         if not finding.kernel:
             count = self._store.count(str(size))
-            raise TunerError(f"none of the {count} kernels tried for {size} works")
+            raise TunerError(
+                f"none of the {count} kernels tried for {size} works. "
+                "The stage's log has each one's fault."
+            )
         self._winners[size] = winner = Winner(finding.kernel, finding.seconds, self._effort)
         self._store.set_winner(str(size), winner)
         self._known.add(size)

@@ -27,7 +27,10 @@ def tune(
     if foreign := given.keys() - _of(LibraryOptions, given) - _of(record, given).keys():
         refuse_unknown(foreign, all_options())
         flags = ", ".join(each.flag for each in all_options() if each.name in foreign)
-        raise UsageError(f"the target {target.name} does not take {flags}")
+        raise UsageError(
+            f"the target {target.name} does not take {flags}. "
+            "Leave that out; --help lists the options of each kind of target."
+        )
     values = kind.option_values(target, _of(record, given), _of(record, settings), data)
     options = fill(record, values, {})
     toolkits = [data.load(ToolkitSpec, "toolkits", kind.TOOLKIT)] if kind.TOOLKIT else []

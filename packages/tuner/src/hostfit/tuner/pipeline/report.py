@@ -22,7 +22,8 @@ def report_page(work: Path) -> str:
     if not ("search" in done or "benchmark" in done):
         raise TunerError(
             f"{work} is not a work folder in which tune.library has finished a search, a "
-            "benchmark, a survey or a Tensile merge."
+            "benchmark, a survey or a Tensile merge. "
+            "Run tune.library first, or name the folder that it used."
         )
     preload = folder.record("preload")
     is_outdated = preload and preload.finished and "winners" not in preload.inputs  # as in 0.1.0

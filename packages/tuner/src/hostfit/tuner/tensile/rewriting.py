@@ -94,7 +94,8 @@ class Rewriting:
                 )
         if not results:
             raise TunerError(
-                f"no tuning result under {self.sources.make} is for {self.target.name}"
+                f"no tuning result under {self.sources.make} is for {self.target.name}. "
+                "Name the target that they were tuned on."
             )
         copy_files(results, stage.output(EXACT))
         copy_files(files["asm_full"], stage.output(ASM_FULL))

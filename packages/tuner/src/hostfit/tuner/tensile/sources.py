@@ -133,7 +133,10 @@ class Sources:
             remote = self._rocblas_remote
             checkouts.fetch(remote, self._rocblas_checkout, stage.log)
             if not self.rocblas:
-                raise TunerError(f"{remote.url} has no {checkouts.LOGIC} at {remote.revision}")
+                raise TunerError(
+                    f"{remote.url} has no {checkouts.LOGIC} at {remote.revision}. "
+                    "Check --rocblas-url and the revision."
+                )
         if self._fetches_tensile:
             if not (revision := self._pinned()):
                 raise TunerError(f"{self.rocblas} has no tensile_tag.txt. Give --tensile-path.")

@@ -174,5 +174,5 @@ def _tree(base: Path) -> Tree:
 
 def _folder(out: Path) -> Path:
     if out.exists() and not out.is_dir():
-        raise UsageError(f"{out} is a file, but the result is a folder")
+        raise UsageError(f"{out} is a file, but the result is a folder. Name a folder for it.")
     return out
