@@ -180,37 +180,50 @@ def test_a_hook_is_kept_and_exported(terminal):
     assert os.listdir(terminal.folder / "data/hostfit/profiles") == []
 
 
-def fit_from_the_manual(terminal, example, *changes):
-    shutil.copytree(ROOT / "examples", terminal.folder / "examples")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/fit.md").read_text(), re.S)
-    (line,) = (each for each in blocks if f"examples/{example}" in each)
-    for old, new in (("hostfit fit", "hostfit fit --json --budget 3"), *changes):
-        assert old in line
-        line = line.replace(old, new)
-    # Beside another test, threads that spin would make it many times slower.
-    fit = json.loads(terminal.run("sh", "-c", line, OMP_NUM_THREADS=1).stdout)
-    assert not [each for each in fit["candidates"] if CHANGED_ANSWER in (each["fault"] or "")]
-    return fit
+SMALL_MODEL = """
+import pathlib, string, transformers as t
+words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase, "never", "view"]
+sizes = {"n_layers": 1, "dim": 256, "hidden_dim": 1024, "n_heads": 4, "initializer_range": 0.1}
+model = t.DistilBertForSequenceClassification(t.DistilBertConfig(vocab_size=40, **sizes))
+model.save_pretrained("model")
+pathlib.Path("model/vocab.txt").write_text("\\n".join(words))
+"""
 
 
 @pytest.mark.device
-def test_the_manuals_server_is_fitted_under_load(terminal):
+def test_the_walk_throughs_service_is_fitted_under_load_and_shipped(terminal, lacking):
+    """A small model stands in for the pretrained one, and the fit is cut short."""
+    python = os.environ.get("HOSTFIT_TEST_PYTHON") or lacking("HOSTFIT_TEST_PYTHON")
+    terminal.environ |= {"MODEL": "model", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    terminal.run(python, "-c", SMALL_MODEL)
+    shutil.copytree(ROOT / "examples", terminal.folder / "examples")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    fit = fit_from_the_manual(terminal, "server.py", ("8471", str(port)), (" 200'", " 50'"))
-    assert fit["compared"]["numbers"] == 50
-    assert fit["gemm"]["share"] > 0
+    page = (ROOT / "docs/guide-pytorch.md").read_text()
+    page = page.replace("8471", str(port)).replace("python examples/sen", f"{python} examples/sen")
+    _, fitting, shipping = re.findall(r"```sh\n(.*?)```", page, re.S)
+    fitting = fitting.replace("hostfit fit", "hostfit fit --json --budget 3 --time-limit 60")
+    fit = json.loads(terminal.run("sh", "-c", fitting).stdout)
+    assert (fit["compared"]["numbers"], fit["gemm"]["share"] > 0) == (60, True)
+    assert not [each for each in fit["candidates"] if CHANGED_ANSWER in (each["fault"] or "")]
     with socket.socket() as client:
         assert client.connect_ex(("127.0.0.1", port))
+    said = terminal.run("sh", "-ec", shipping).stdout
+    assert re.search(r"\nscores( -?\d+\.\d+){5}\n", said)
 
 
 @pytest.mark.device
 def test_the_manuals_training_loop_is_fitted_by_its_first_seconds(terminal, lacking):
     python = os.environ.get("HOSTFIT_TEST_PYTHON") or lacking("HOSTFIT_TEST_PYTHON")
     terminal.run(python, "-c", "import torch; torch.optim.SGD([torch.ones(1)])")  # compiles them
-    changes = ("python ", f"{python} "), ("--duration", "--time-limit 60 --duration")
-    fit = fit_from_the_manual(terminal, "train.py", *changes)
+    shutil.copytree(ROOT / "examples", terminal.folder / "examples")
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/fit.md").read_text(), re.S)
+    (line,) = (each.replace("python ", f"{python} ") for each in blocks if "train.py" in each)
+    line = line.replace("hostfit fit", "hostfit fit --json --budget 3 --time-limit 60")
+    # Beside another test, threads that spin would make it many times slower.
+    fit = json.loads(terminal.run("sh", "-c", line, OMP_NUM_THREADS=1).stdout)
+    assert not [each for each in fit["candidates"] if CHANGED_ANSWER in (each["fault"] or "")]
     assert "loss" in fit["compared"]["examples"][0]
     assert fit["gemm"]["share"] > 0
     assert fit["runs"] > 2

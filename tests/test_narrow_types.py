@@ -112,6 +112,13 @@ def test_a_packed_layer_is_near_the_original(library, kind, error):
     assert library.hostfit_linear(*arguments) == errno.EINVAL
 
 
+def test_weights_that_a_release_packed_still_give_their_answer(library, checkout):
+    packed = np.fromfile(checkout / "tests/released/0.2.0/packed.bin", np.uint8)
+    x, y = np.array([1, 2, 3], "f"), np.empty(2, "f")
+    assert library.hostfit_linear(1, x.ctypes, F32, 3, packed.ctypes, None, y.ctypes, F32, 2) == 0
+    assert y.tolist() == [127 - 2 * 64 + 3, 2 * 254 - 3 * 2]
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("shape", [(1, 1), (32, 128), (33, 129), (70, 300)])
 def test_packing_gives_the_documented_bytes_whatever_the_layout(library, shape, order):

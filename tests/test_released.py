@@ -1,6 +1,7 @@
 """What a release stored still opens, and what it offered is still there.
 
-The files in `released/` were written by release 0.1.0. Add to them, and never change them.
+The files in `released/` were written by release 0.1.0, and those in a folder such as `0.2.0/` by
+that release. Add to them, and never change them.
 """
 
 import contextlib
@@ -21,8 +22,10 @@ from hostfit.tuner.engine.logic import read_logic
 from hostfit.tuner.engine.trials import open_store
 from hostfit.tuner.host.kernels import Kernel, KernelPlan
 from hostfit.tuner.pipeline.report import report_page
+from hostfit.tuner.tensile.configs.spaces import load_space
 
 RELEASED = Path(__file__).with_name("released")
+SECOND = RELEASED / "0.2.0"
 
 
 def offered_by(name):
@@ -39,17 +42,19 @@ def offered_by(name):
     return words.union(getattr(thing, "__members__", ()), *members)
 
 
-def test_each_released_name_keeps_its_options_parameters_and_members():
-    for name, *words in map(str.split, (RELEASED / "surface.txt").read_text().splitlines()):
+@pytest.mark.parametrize("folder", [RELEASED, SECOND], ids=["0.1.0", "0.2.0"])
+def test_each_released_name_keeps_its_options_parameters_and_members(folder):
+    for name, *words in map(str.split, (folder / "surface.txt").read_text().splitlines()):
         assert set(words) <= offered_by(name), name
 
 
-def test_a_logic_file_opens_and_is_written_back_as_it_was(tmp_path):
-    logic = read_logic(RELEASED / "host.yaml")
-    (row,) = logic.rows
-    assert KernelPlan(row.size, read_kernel(Kernel, row.spelling), 256).fault is None
+@pytest.mark.parametrize(("folder", "count"), [(RELEASED, 1), (SECOND, 2)], ids=["0.1.0", "0.2.0"])
+def test_a_logic_file_opens_and_is_written_back_as_it_was(tmp_path, folder, count):
+    logic = read_logic(folder / "host.yaml")
+    plans = [KernelPlan(row.size, read_kernel(Kernel, row.spelling), 256) for row in logic.rows]
+    assert [each.fault for each in plans] == [None] * count
     logic.write(tmp_path / "host.yaml")
-    assert (tmp_path / "host.yaml").read_text() == (RELEASED / "host.yaml").read_text()
+    assert (tmp_path / "host.yaml").read_text() == (folder / "host.yaml").read_text()
 
 
 def test_a_kernel_that_only_gains_a_new_switch_is_no_difference(terminal):
@@ -124,3 +129,29 @@ def test_a_catalogue_opens_and_a_shells_state_is_undone():
     environ = {"OMP_NUM_THREADS": "2", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:mine=1"}
     environ["HOSTFIT_ENV_STATE"] = (RELEASED / "env-state.json").read_text()
     assert envinit.undo(environ).after == {"GLIBC_TUNABLES": "mine=1"}
+
+
+def test_a_profile_of_format_2_is_shown_with_its_proof_and_keeps_its_conditions(terminal):
+    shown = terminal.invoke("profile.show", SECOND / "profile").stdout
+    assert "2.00 times as fast (95% interval: 1.73 to 2.45)" in shown
+    (part,) = envinit.Profiles(SECOND).read("profile").parts
+    assert (part.conditions.instructions, part.conditions.threads) == (("avx2", "fma"), 2)
+    assert part.replaces[0].version == "torch 2.13.0+cpu"
+
+
+def test_an_export_with_a_list_of_its_files_is_replaced_unless_one_was_edited(terminal):
+    folder = shutil.copytree(SECOND / "exported", terminal.folder / "exported")
+    words = ("profile.export", RELEASED / "profile", "exported")
+    (folder / "report.html").write_text("mine")
+    (folder / "run").write_text("mine")
+    assert "exported/run" in terminal.refusal(*words, status=1)
+    shutil.copy(SECOND / "exported/run", folder)
+    terminal.invoke(*words)
+    assert (folder / "report.html").read_text() == "mine"
+    assert "glibc.malloc" in terminal.run("exported/run", "printenv", "GLIBC_TUNABLES").stdout
+
+
+def test_a_catalogue_with_glogs_variables_and_a_search_space_open():
+    catalog = flags.load_catalog(SECOND / "catalog.yaml")
+    assert flags.resolve(catalog, environ={"GOOGLE_LOUD": "Yep"}).settings["loud"].value is True
+    assert len(load_space(SECOND / "space.yaml")["SSS"]) == 4

@@ -401,6 +401,22 @@ def test_a_whole_run_with_stand_ins_marks_its_speeds_and_names_a_slower_size(tun
     assert "got slower" not in Path(tuning.json("tune.report", "w")["report"]).read_text()
 
 
+def test_the_walk_through_leads_from_a_log_to_a_library(tuning, checkout):
+    (tuning.folder / "app.log").unlink()
+    (tuning.folder / "train.py").write_text(
+        "import os\n"
+        f"if path := os.getenv('ROCBLAS_LOG_BENCH_PATH'): open(path, 'w').write({LOG!r})\n"
+        "else: print('Loaded', *os.listdir(os.environ['ROCBLAS_TENSILE_LIBPATH']))"
+    )
+    page = (checkout / "docs/guide-amd.md").read_text()
+    _, *steps = re.findall(r"```sh\n(.*?)```", page, re.S)
+    stand_ins = '--client /bin/true --rocblas-bench "$ROCM_PATH/bin/rocblas-bench" --candidates 3'
+    script = "".join(steps).replace("~/Tensile", f"{tuning.tensile} {stand_ins}")
+    said = tuning.run("sh", "-ec", script.replace("~/", "")).stdout
+    assert ("held" in said, "neighbour" in said) == (True, True)
+    assert re.search("Loaded .*TensileLibrary", said)
+
+
 def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning):
     (tuning.folder / "app.log").write_text(LOG + TRANSPOSED)
     words = (*tuning.search, "--until", "merge", "--json")

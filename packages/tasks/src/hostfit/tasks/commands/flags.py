@@ -198,7 +198,8 @@ def import_(options: ImportOptions) -> None:
         output.print_json(report | {"warnings": imported.warnings})
     else:
         summary = (
-            f"{len(found)} flags, {len(unknown)} with an unknown default; dialect {dialect.value}"
+            f"{counted(len(found), 'flag')}, {len(unknown)} with an unknown default; "
+            f"dialect {dialect.value}"
         )
         print(summary, file=sys.stdout if out or options.plan else sys.stderr)
 
