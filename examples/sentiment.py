@@ -1,6 +1,7 @@
-"""Serves DistilBERT on loopback: POST a text, and learn how positive it is.
+"""Serves DistilBERT: POST a text, and learn how positive it is.
 
-Its argument is the port. The variable MODEL may name another classifier, or a folder with one.
+Its argument is the port. It listens on loopback, or on the address in the variable LISTEN. MODEL
+may name another classifier, or a folder with one.
 """
 
 import json
@@ -31,4 +32,4 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+HTTPServer((os.environ.get("LISTEN", "127.0.0.1"), int(sys.argv[1])), Handler).serve_forever()

@@ -122,6 +122,20 @@ endif()
 """
 
 
+def test_what_was_downloaded_once_is_built_and_installed_offline(terminal, write_tree, commit):
+    part = write_tree({"CMakeLists.txt": "install(FILES CMakeLists.txt DESTINATION .)"}, "part")
+    commit(part, "v1")
+    code = f"""cmake_minimum_required(VERSION 3.18)
+project(User NONE)
+include(FetchContent)
+FetchContent_Declare(part GIT_REPOSITORY {part.as_uri()} GIT_TAG v1)
+FetchContent_MakeAvailable(part)"""
+    words = ("build.run", "--source", write_tree({"CMakeLists.txt": code}), "--no-presets")
+    assert "downloads part" in terminal.invoke(*words, GIT_ALLOW_PROTOCOL="file").stderr
+    terminal.invoke(*words, "--offline", "--target", "all", "--install", "here")
+    assert (terminal.folder / "here/CMakeLists.txt").exists()
+
+
 def test_one_target_is_built_and_a_tested_build_is_installed(terminal, write_tree):
     source = write_tree(
         {"CMakeLists.txt": TWO_TOOLS, "main.c": "int main(int n) { return n - 1; }"}
@@ -135,6 +149,8 @@ def test_one_target_is_built_and_a_tested_build_is_installed(terminal, write_tre
 
     one = terminal.json(*words, "--target", "second")
     assert (programs(one), "tests" in one) == ({"second"}, False)
+    partly = terminal.invoke(*words, "--target=second", "--install=x", status=1)
+    assert "leave --target out" in partly.stderr
     for name in ("here", "and here"):
         report = terminal.json(*words, "--install", name)
         assert (report["build_dir"], report["tests"]["passed"]) == (one["build_dir"], ["checker"])

@@ -367,3 +367,11 @@ def test_files_for_later_and_for_another_machine(terminal, checkout):
     assert terminal.run("/bin/sh", "-c", line, PATH="/bin").stdout == "2 /usr/local/cuda/bin:/bin\n"
     docker = terminal.invoke("env.init", "-o", "--threads", "3", "--format", "docker").stdout
     assert docker.splitlines()[0] == "OMP_NUM_THREADS=3"
+
+
+def test_a_script_for_one_of_several_workers_takes_its_number_from_the_rank(terminal):
+    if probe().usable_cores < 2:
+        pytest.skip("needs two cores")
+    words = ("env.init", "--pin", "--workers", "2", "--format", "script")
+    by_rank = terminal.invoke(*words, LOCAL_RANK=1).stdout
+    assert by_rank == terminal.invoke(*words, "--worker", "1").stdout

@@ -401,6 +401,13 @@ def test_a_whole_run_with_stand_ins_marks_its_speeds_and_names_a_slower_size(tun
     assert "got slower" not in Path(tuning.json("tune.report", "w")["report"]).read_text()
 
 
+def test_a_real_run_that_ends_early_is_reported_without_the_examples_stages(tuning):
+    tuning.invoke(*TUNE, "--example")
+    tuning.invoke(*TUNE, *SHAPES, "--until", "survey")
+    page = Path(tuning.json("tune.report", "w")["report"]).read_text()
+    assert ("512x512x512" in page, "made up" in page, "improved" in page) == (True, False, False)
+
+
 def test_the_walk_through_leads_from_a_log_to_a_library(tuning, checkout):
     (tuning.folder / "app.log").unlink()
     (tuning.folder / "train.py").write_text(

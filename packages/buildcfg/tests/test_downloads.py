@@ -3,6 +3,7 @@
 import functools
 import http.server
 import shutil
+import subprocess
 import threading
 
 import pytest
@@ -90,10 +91,46 @@ def test_a_download_is_announced_named_if_it_fails_and_not_tried_offline(
 def test_a_file_that_the_project_can_do_without_is_a_note_and_leaves_no_empty_file(planned, server):
     code = FILE.format(url=f"{server.url}/part.tar")
     result = planned(code, offline=True)
-    assert (result.problems, "goes on without it" in result.notes[0]) == ([], True)
+    assert (result.problems, "may do without it" in result.notes[0]) == ([], True)
     (problem,) = planned(code + 'message(FATAL_ERROR "No part.tar")', offline=True).problems
     assert problem.remedy.endswith("a project/part.tar.")
+    unguarded = (
+        code.replace("NOT EXISTS", "NOT IS_DIRECTORY") + 'message(FATAL_ERROR "No part.tar")'
+    )
+    assert "no usual way" in planned(unguarded, offline=True).problems[0].remedy
     assert not server.requests
+
+
+def test_a_filled_folder_in_the_source_is_never_downloaded_over(planned, server):
+    code = f"""include(FetchContent)
+FetchContent_Declare(Part URL {server.url}/part.tar SOURCE_DIR ${{CMAKE_SOURCE_DIR}}/part)
+FetchContent_MakeAvailable(Part)"""
+    for offline in (True, False):
+        result = planned(
+            code, {"part/mine.c": "my work"}, offline=offline
+        )  # which checks the files
+        assert result.settings["FETCHCONTENT_SOURCE_DIR_PART"].endswith("a project/part")
+        assert (result.problems, server.requests) == ([], [])
+
+
+def test_an_update_of_submodules_or_a_hint_hides_no_fatal_message(planned):
+    code = """execute_process(COMMAND git submodule update --init)
+execute_process(COMMAND ${CMAKE_COMMAND} -E echo "hint: pip install it")
+message(FATAL_ERROR "Please download a newer compiler")"""
+    result = planned(code, offline=True)
+    assert ([each.kind for each in result.problems], len(result.notes)) == (["project"], 1)
+
+
+def test_offline_a_repository_is_cloned_by_its_path_but_not_by_an_address(planned, server):
+    git = ["git", "-C", server.part, "-c", "user.name=a", "-c", "user.email=a@example.invalid"]
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "A"]):
+        subprocess.run([*git, *words], check=True, capture_output=True)
+    code = """include(FetchContent)
+FetchContent_Declare(part GIT_REPOSITORY {} GIT_TAG main)
+FetchContent_MakeAvailable(part)"""
+    assert not planned(code.format(server.part), offline=True).problems
+    (problem,) = planned(code.format(server.part.as_uri()), offline=True).problems
+    assert "--offline forbids" in problem.cause
 
 
 def test_a_failed_clone_is_named_with_gits_reason(planned):
@@ -109,3 +146,4 @@ def test_a_download_that_waits_for_the_build_is_announced_or_forbidden(planned, 
     assert not planned(code).problems
     assert planned.announced[0].endswith("while building.")
     assert [each.kind for each in planned(code, offline=True).problems] == ["download"]
+    assert not planned(code, offline=True, targets=["another"]).problems

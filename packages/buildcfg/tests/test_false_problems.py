@@ -70,9 +70,28 @@ def test_a_library_that_the_build_itself_makes_is_no_prerequisite(planned):
 ExternalProject_Add(later SOURCE_DIR ${CMAKE_SOURCE_DIR}/later)
 add_custom_command(OUTPUT ${CMAKE_SOURCE_DIR}/libmade.a COMMAND make)
 add_executable(app app.c)
-target_link_libraries(app of_later ${CMAKE_SOURCE_DIR}/libmade.a gone)"""
-    result = planned(code, {"app.c": "", "later/CMakeLists.txt": ""}, language="C")
+target_link_libraries(app of_later ${CMAKE_SOURCE_DIR}/libmade.a gone)
+"""
+    files = {"app.c": "", "later/CMakeLists.txt": ""}
+    result = planned(code + "add_dependencies(app later)", files, language="C")
     assert named(result) == [("library", "gone")]
+    assert ("library", "of_later") in named(planned(code, files, language="C"))
+
+
+def test_a_common_word_does_not_hide_a_fatal_message(planned):
+    code = 'find_package(Check REQUIRED)\nmessage(FATAL_ERROR "Please check the licence")'
+    assert named(planned(code)) == [("package", "Check"), ("project", None)]
+
+
+def test_cpu_turns_the_innermost_switch(planned):
+    code = """option(ENGINE "For CPU and GPU" ON)
+option(FAST x ON)
+if(ENGINE)
+  if(FAST)
+    find_package(KitTools REQUIRED)
+  endif()
+endif()"""
+    assert planned(code, backend="cpu").settings == {"CMAKE_BUILD_TYPE": "Release", "FAST": "OFF"}
 
 
 def test_a_fatal_message_is_quoted(planned):

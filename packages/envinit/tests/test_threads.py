@@ -102,6 +102,17 @@ def test_a_launchers_ranks_share_the_cores(plan, environ, cpus, choices, threads
     assert made.applied_to(environ)["OMP_NUM_THREADS"] == threads
 
 
+def test_workers_that_share_one_gpu_share_its_node(plan):
+    spec = ToolkitSpec("cuda", "CUDA", "", (), (), {"x": ("x",)}, ("x",), vendor="nvidia")
+    files = {"hostfit/toolkits/cuda": "root: /opt/cuda", "hostfit/masks": "CUDA_VISIBLE_DEVICES: 0"}
+    for at, node in enumerate((1, 1, 0, 0)):
+        files[f"proc/driver/nvidia/gpus/0000:0{at}:00.0/information"] = ""
+        files[f"sys/bus/pci/devices/0000:0{at}:00.0/numa_node"] = str(node)
+    choices = {"toolkits": [spec], "pin": True, "for_command": True, "workers": 2}
+    shares = [format_cpus(plan(files, worker=at, **choices).cpus) for at in (0, 1)]
+    assert shares == ["1,3,11,13", "5,7,15,17"]
+
+
 def test_a_shell_gets_its_whole_share_as_one_place(plan):
     assert plan(environ=MPI, pin=True).applied_to({})["OMP_PLACES"] == "{4,6,14,16}"
 

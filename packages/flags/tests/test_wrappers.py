@@ -14,6 +14,8 @@ HEADER = """
 #else
 #define TWO_DEFINE_bool(name, value, help) bool FLAGS_##name = value
 #endif
+#define MORE_DEFINE_bool(n, v, h) DEFINE_bool(n, v, h); int i##n = Read("M_" #n, &FLAGS_##n)
+#define OWN_DEFINE_bool(n, v, h) DEFINE_bool(n, EnvToBool("OWN_" #n, v), h)
 #define LOOP_DEFINE_bool(a, b, c) LOOP_DEFINE_bool(a, b, c) LOOP_DEFINE_bool(a, b, c)
 """
 
@@ -37,6 +39,8 @@ def test_a_wrapper_is_followed_through_other_files_and_other_wrappers(imported):
         ("FAR_DEFINE_EXPORTED_bool", "not among the files"),
         ("ODD_DEFINE_bool", "changes the default"),
         ("TWO_DEFINE_bool", "several definitions"),
+        ("MORE_DEFINE_bool", "does more than declare"),
+        ("OWN_DEFINE_bool", "changes the default"),
     ],
 )
 def test_a_wrapper_that_is_not_understood_gets_one_warning_and_no_variable(imported, macro, reason):
@@ -47,6 +51,27 @@ def test_a_wrapper_that_is_not_understood_gets_one_warning_and_no_variable(impor
         ("a", None),
         ("b", None),
     ]
+
+
+def test_each_form_of_macro_is_followed_and_a_projects_own_beats_a_known_name(write_tree):
+    files = {
+        "a.h": """#define ANY(n, ...) DEFINE_int32(n, __VA_ARGS__)
+#define BOTH() ANY(p, 1, ""); ANY(q, 2, "")
+#define ALIAS DEFINE_int32
+#define GLOG_DEFINE_int32(n, v, h) DEFINE_int32(n, Int32FromEnv("MINE_" #n, v), h)
+#define FLAGS_DEFINE_int32 GLOG_DEFINE_int32
+#ifdef A
+#define EITHER(n) ANY(n, 1, "")
+#else
+#define EITHER(n) ANY(n, 2, "")
+#endif""",
+        "b.h": '#define OUTER(n) ANY(n, 4, "")',
+        "c.cc": 'BOTH(); ALIAS(r, 3, ""); OUTER(s); FLAGS_DEFINE_int32(t, 5, ""); EITHER(u);',
+    }
+    result = import_catalog([write_tree(files)], "app")
+    found = [(each.name, each.default, each.env) for each in result.catalog.declarations]
+    assert found == [*zip("pqrst", range(1, 6), [None] * 4 + ["MINE_t"], strict=True)]
+    assert result.warnings == ("c.cc:1: this EITHER is left out: it has several definitions",)
 
 
 def test_a_wrapper_that_never_ends_is_left_out(imported):

@@ -13,8 +13,8 @@ from .trace import POPULATING, Call
 _SOURCES = ("URL", "GIT_REPOSITORY", "SVN_REPOSITORY", "HG_REPOSITORY")
 _REMOTE = re.compile(r"[a-z][\w+]*://.+|[\w.-]+@[\w.-]+:.+")
 _FETCHING_COMMAND = re.compile(
-    r"(?:^|[ /])(git (?:\S+ )*?(?:clone|fetch|pull|submodule update)|curl|wget"
-    r"|pip3? (?:install|download))\b"
+    r"(?:COMMAND |\bsh -c |&& |; )(?:[^ ]*/)?(?:python[\d.]* -m )?"
+    r"(git (?:\S+ )*?(?:clone|fetch|pull|submodule update)|curl|wget|pip3? (?:install|download))\b"
 )
 # curl, wget and Python refuse this proxy's port before they look up or connect to anything.
 _NO_PROXY_AT_ALL = "http://offline:offline"
@@ -44,10 +44,14 @@ class Download:
         return f"{self.name} from {url}" if url else self.name
 
     def has_arrived(self) -> bool:
-        """A failed download leaves an empty file, and a failed checkout a folder with only .git."""
-        if self.target and self.target.is_dir():
-            return any(each.name != ".git" for each in self.target.iterdir())
-        return bool(self.target and self.target.exists() and self.target.stat().st_size)
+        return bool(self.target and is_filled(self.target))
+
+
+def is_filled(path: Path) -> bool:
+    """A failed download leaves an empty file, and a failed checkout a folder with only .git."""
+    if path.is_dir():
+        return any(each.name != ".git" for each in path.iterdir())
+    return path.exists() and path.stat().st_size > 0
 
 
 def downloads_in(call: Call) -> Iterator[Download]:
@@ -55,10 +59,10 @@ def downloads_in(call: Call) -> Iterator[Download]:
     if call.is_fetching or not words:
         return
     if call.command in POPULATING and (url := _url(words)):
-        yield Download(Means.CONTENT, words[0], url, _folder(words), call)
+        yield Download(Means.CONTENT, words[0], url, source_folder(words), call)
     elif call.command == "externalproject_add" and (url := _url(words)):
         if "EXCLUDE_FROM_ALL" not in words:
-            yield Download(Means.EXTERNAL, words[0], url, _folder(words), call)
+            yield Download(Means.EXTERNAL, words[0], url, source_folder(words), call)
     elif call.command == "file" and words[2:] and not words[1].startswith("file:"):
         target = Path(words[2]) if os.path.isabs(words[2]) else None
         name = target.name if target else "a file"
@@ -76,7 +80,16 @@ def without_network(environ: Mapping[str, str]) -> dict[str, str]:
     """Return an environment in which CMake, git, curl, wget and pip open no connection."""
     kept = {name: text for name, text in environ.items() if name.lower() != "no_proxy"}
     proxies = dict.fromkeys([*_PROXIES, *map(str.upper, _PROXIES)], _NO_PROXY_AT_ALL)
-    return kept | proxies | {"GIT_ALLOW_PROTOCOL": "none", "PIP_NO_INDEX": "1"}
+    # git may still clone a plain path. An address counts as a download, even one with file://.
+    count = environ.get("GIT_CONFIG_COUNT", "")
+    at = int(count) if count.isdecimal() else 0
+    git = {
+        "GIT_ALLOW_PROTOCOL": "file",
+        "GIT_CONFIG_COUNT": str(at + 1),
+        f"GIT_CONFIG_KEY_{at}": "url.offline://.insteadOf",
+        f"GIT_CONFIG_VALUE_{at}": "file://",
+    }
+    return kept | proxies | git | {"PIP_NO_INDEX": "1"}
 
 
 def _of_helper(call: Call) -> Iterator[Download]:
@@ -87,7 +100,7 @@ def _of_helper(call: Call) -> Iterator[Download]:
     for body in re.findall(r'(?is)\bExternalProject_Add\s*\(((?:"[^"]*"|[^")])*)\)', code):
         inner = [each.strip('"') for each in re.findall(r'"[^"]*"|\S+', body)]
         if url := _url(inner):
-            yield Download(Means.HELPER, inner[0], url, _folder(inner), call)
+            yield Download(Means.HELPER, inner[0], url, source_folder(inner), call)
 
 
 def _url(words: Sequence[str]) -> str | None:
@@ -99,7 +112,7 @@ def _url(words: Sequence[str]) -> str | None:
     return None
 
 
-def _folder(words: Sequence[str]) -> Path | None:
+def source_folder(words: Sequence[str]) -> Path | None:
     folder = _after(words, "SOURCE_DIR")
     return Path(folder) if folder and os.path.isabs(folder) and "${" not in folder else None
 

@@ -1,12 +1,14 @@
 """Names the downloads that did not arrive, says how to supply each, and knows what follows."""
 
+import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .downloads import Download, Means
 from .prerequisites import Problem
+from .request import Request
 from .sources import Tree
 from .survey import Survey
 from .trace import Call
@@ -19,38 +21,50 @@ _REASON = re.compile(r'status_string: "(.+)"|fatal: (.+)|(does not match expecte
 class FailedDownloads:
     survey: Survey
     tree: Tree
-    is_offline: bool
+    request: Request
 
-    def problems(self, is_harmless: bool, note: Callable[[str], None]) -> Iterator[Problem]:
-        """`is_harmless` tells that the project went on to its end without them."""
+    def problems(self, fatal: Sequence[Call], note: Callable[[str], None]) -> Iterator[Problem]:
+        """`fatal` are the project's fatal messages. A download that it can lack is only a note."""
         for each in self._lacking():
             where = self.survey.where(each.call)
-            if self.is_offline:
+            if self.request.offline:
                 cause = f"{where} would download {each.title}, which --offline forbids."
             else:
                 cause = f"{where} could not download {each.title}{self._reason(each)}."
-            is_needed = each.means in (Means.CONTENT, Means.EXTERNAL) or self._is_added(each)
-            if is_needed or not is_harmless:
+            if self._is_needed(each, fatal):
                 yield Problem(cause, self._remedy(each), "download", each.name)
             else:
-                note(f"{cause} The project goes on without it.")
+                note(f"{cause} The project may do without it.")
+
+    def _is_needed(self, download: Download, fatal: Sequence[Call]) -> bool:
+        if download.means is Means.EXTERNAL:
+            return not self.request.targets  # which may not depend on it
+        if download.means is Means.COMMAND and not download.url:
+            return False  # such as an update of submodules, which are checked by themselves
+        is_followed_by_stop = any(
+            _names(call, download)
+            or (
+                call.file == download.call.file
+                and call.line >= download.call.line
+                and "download" in "".join(call.args).lower()
+            )
+            for call in fatal
+        )
+        is_used = download.means is Means.CONTENT or self._is_added(download)
+        return is_used or is_followed_by_stop or bool(self.survey.errors)
 
     def would_fill(self, folder: Path) -> bool:
         return any(each.target and folder.is_relative_to(each.target) for each in self._lacking())
 
     def explains(self, message: Call) -> bool:
         """Tell whether a fatal message only repeats that a download failed."""
-        text = "".join(message.args[1:]).lower()
-        return any(
-            message.is_fetching or "download" in text or each.name.lower() in text
-            for each in self._lacking()
-        )
+        return any(message.is_fetching or _names(message, each) for each in self._lacking())
 
     def _lacking(self) -> list[Download]:
         """Where a download has no known target, only --offline tells that it did not happen."""
         survey = self.survey
         unknown = (e for e in survey.downloads if not e.target or e.means is Means.EXTERNAL)
-        forbidden = [each for each in unknown if self.is_offline and not each.has_arrived()]
+        forbidden = [each for each in unknown if self.request.offline and not each.has_arrived()]
         return [*{each.title: each for each in survey.failed_downloads + forbidden}.values()]
 
     def _is_added(self, download: Download) -> bool:
@@ -74,9 +88,18 @@ class FailedDownloads:
         variable = re.sub(r"\W", "_", name) + "_SOURCE_DIR"
         if download.means is Means.HELPER and self.tree.mentions(variable):
             return f"{copy}, and --set {variable}=FOLDER."
-        if target and target.is_relative_to(self.tree.root):
+        # Unless the project first looks for the file or gives its hash, CMake would empty a copy.
+        is_kept = any(word.startswith("EXPECTED_") for word in download.call.words) or any(
+            '"EXISTS"' in test and json.dumps(str(target)) in test for test in download.call.tested
+        )
+        if target and target.is_relative_to(self.tree.root) and is_kept:
             return f"Download it on another machine, and put it at {target}."
         return (
             "The project has no usual way to take a copy. See whether that place reads a variable "
             "for one, or switch off what needs it; build.options lists the switches."
         )
+
+
+def _names(message: Call, download: Download) -> bool:
+    text = "".join(message.args[1:])
+    return bool(re.search(rf"(?<![\w.-]){re.escape(download.name)}(?![\w-])", text))

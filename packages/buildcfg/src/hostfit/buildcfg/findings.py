@@ -32,21 +32,19 @@ class Findings:
     request: Request
 
     def problems(self, note: Callable[[str], None]) -> list[Problem]:
-        downloads = FailedDownloads(self.survey, self.tree, self.request.offline)
+        downloads = FailedDownloads(self.survey, self.tree, self.request)
         roots = [
             *self._cmake_too_old(),
             *self._folders(downloads),
             *self._packages(),
             *self._stops(),
         ]
-        absent = [each.name.lower() for each in roots if each.kind == "package" and each.name]
-        empty = [
-            Path(each.name).name.lower() for each in roots if each.kind == "submodule" and each.name
-        ]
+        absent = [each.name for each in roots if each.kind == "package" and each.name]
+        empty = [Path(each.name).name for each in roots if each.kind == "submodule" and each.name]
         refusals = [call for call in self._fatal_messages() if not _repeats(call, absent + empty)]
-        problems = [*downloads.problems(not (refusals or self.survey.errors), note), *roots]
+        problems = [*downloads.problems(refusals, note), *roots]
         problems += [self._refusal(call) for call in refusals if not downloads.explains(call)]
-        problems += self._links({each.kind for each in problems}, absent)
+        problems += self._links({each.kind for each in problems}, [each.lower() for each in absent])
         # With something missing, CMake's other errors are mostly its consequences.
         others = [each for each in self.survey.errors if "Maximum recursion" not in each.text]
         others = [each for each in others if "No SOURCES given" not in each.text] or others
@@ -154,6 +152,10 @@ class Findings:
     def _refusal(self, call: Call) -> Problem:
         cause = f'{self.survey.where(call)} stops with: "{_text_of(call)}"'
         remedy = "That message is the project's own. build.options lists what you can set."
+        if any(each.startswith("fetchcontent_") for each in call.within):
+            remedy = (
+                "That message is from CMake's FetchContent. Check the source that it was given."
+            )
         return Problem(cause, remedy, "project")
 
     def _links(self, kinds: Set[str], absent: list[str]) -> list[Problem]:
@@ -165,10 +167,10 @@ class Findings:
 
         making = self.survey.named("externalproject_add", "add_custom_command", "add_custom_target")
         made = {word for call in making for word in call.words}
-        # A folder that is absent, or is built later, may bring a library of any name.
-        has_unseen_folder = bool(kinds & {"submodule", "project"}) or any(
-            call.command == "externalproject_add" for call in making
-        )
+        # A folder that is absent, or that is built first, may bring a library of any name.
+        external = {call.args[0] for call in making if call.command == "externalproject_add"}
+        awaited = {word for call in self.survey.named("add_dependencies") for word in call.words}
+        has_unseen_folder = bool(kinds & {"submodule", "project"} or external & awaited)
 
         def is_explained(item: str) -> bool:
             if item in made or any(name in item.lower() for name in absent):
@@ -218,11 +220,11 @@ def too_old(cmake: CMake, needed: Version, by: str) -> Problem:
 
 def _repeats(message: Call, absent: list[str]) -> bool:
     """Tell whether a fatal message names something absent, or comes from that package's code."""
-    helpers = tuple(f"{name}_" for name in absent)
-    words = set(re.findall(r"\w[\w+-]*", "".join(message.args[1:]).lower()))
-    return any(each.startswith(helpers) for each in message.within) or not set(absent).isdisjoint(
-        [*words, *map(str.lower, message.packages)]
-    )
+    helpers = tuple(f"{name.lower()}_" for name in absent)
+    # A package may be called like a common word, so its letter case counts.
+    words = re.findall(r"\w[\w+-]*", "".join(message.args[1:]))
+    is_named = not {*absent, *map(str.upper, absent)}.isdisjoint([*words, *message.packages])
+    return is_named or any(each.startswith(helpers) for each in message.within)
 
 
 def _text_of(message: Call) -> str:

@@ -13,6 +13,7 @@ from .tool import is_on
 from .trace import Call
 
 _MAX_TRIES = 8
+_BUILDING = ("add_library", "add_executable")
 _ABOUT_GPUS = re.compile(r"(?i)gpu|cuda|nvidia|nvcc|\bhip\b|rocm|sycl|accelerat")
 _NEGATIVE = re.compile(r"(?i)(^|_)(NO|DISABLE|WITHOUT|SKIP|CPU_?ONLY|ONLY_?CPU|HOST_?ONLY)(_|$)")
 
@@ -37,13 +38,14 @@ def switches_without_gpu(
         if not needs or not turned:
             break
         place, first = next(iter(needs.items()))
-        name = min(turned, key=lambda each: (each not in hinted, _distance(each, first)))
+        name = min(turned, key=lambda each: (_distance(each, first), each not in hinted))
         trial = chosen | {name: turned.pop(name)}
         later = survey_with(trial)
         left = _gpu_needs(later, backends)
         # A value at which CMake stops before that place only seems to help.
         is_cut_short = later.errors and len(later.calls) <= survey.calls.index(first)
-        if place not in left and not is_cut_short:
+        builds_nothing = survey.named(*_BUILDING) and not later.named(*_BUILDING)
+        if place not in left and not is_cut_short and not builds_nothing:
             chosen, needs, survey = trial, left, later
     return chosen, survey
 

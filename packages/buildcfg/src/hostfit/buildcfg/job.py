@@ -56,7 +56,8 @@ class BuildJob:
         if show and (not known or options.plan):
             show(configuration)
         if not options.plan:
-            self._act(options, workspace, configuration, is_configured=bool(known))
+            is_configured = bool(known and workspace.has_prefix(known))
+            self._act(options, workspace, configuration, is_configured=is_configured)
 
     def require_passed_tests(self) -> None:
         tests, options = self.report.get("tests"), self._options
@@ -109,9 +110,18 @@ class BuildJob:
             if self._request.install and tests and tests.failed:
                 observer.notice("Nothing is installed, as a test failed.")
             elif self._request.install:
-                observer.started("install")
-                build.install(self._request.install)
-                self.report["installed"] = self._request.install
+                self._install(build, self._request.install)
+
+    def _install(self, build: Build, prefix: Path) -> None:
+        self._observer.started("install")
+        try:
+            build.install(prefix)
+        except BuildError as error:
+            if not self._request.targets:
+                raise
+            remedy = "CMake installs the whole project, so leave --target out."
+            raise BuildError(f"{error}\n{remedy}") from error
+        self.report["installed"] = prefix
 
     @contextlib.contextmanager
     def _logged(self, workspace: Workspace, configuration: Configuration) -> Iterator[Build]:

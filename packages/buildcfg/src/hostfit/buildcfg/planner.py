@@ -14,6 +14,7 @@ from .config_file import is_ours
 from .downloads import Download, Means, without_network
 from .findings import Findings, too_old
 from .gpu_switches import switches_without_gpu
+from .kept_content import ONLY_DECLARE, filled_folders, may_fill_own_folders
 from .options import Option, discover
 from .patches import patch_for
 from .prerequisites import MissingPrerequisites, Problem, WrongRequest
@@ -121,16 +122,20 @@ class _Planner:
         # Tests often download their framework, so even the first run should be without them.
         declared = self.tree.declared_options if self.request.no_tests else []
         guessed = values_without_tests(declared, self.tree.project)
-        survey = surveyor.run(_plain(guessed | values))
+
+        def survey_with(more: Mapping[str, str]) -> Survey:
+            if may_fill_own_folders(self.tree):
+                self._keep_content(
+                    surveyor.run({**_plain(guessed | values), **more, **ONLY_DECLARE}), values
+                )
+            return surveyor.run({**_plain(guessed | values), **more})
+
+        survey = survey_with({})
         options = self._options(survey)
         found = {n: each for n, each in self._by_convention(survey, options) if n not in values}
         # Flags do not change what a project needs, and a switch that is already so changes nothing.
         flags = {name: found.pop(name) for name in [*found] if name not in options}
         values |= found
-
-        def survey_with(more: Mapping[str, str]) -> Survey:
-            return surveyor.run({**_plain(guessed | values), **more})
-
         if any(options[name].value != found[name].value for name in found):
             survey = survey_with({})
             options |= self._options(survey)
@@ -144,8 +149,16 @@ class _Planner:
                     f"{name} is set to {value}, as it needs a GPU's toolkit otherwise."
                 )
                 values[name] = Value(value, f"--backend {self.request.backend}")
+        self._keep_content(survey, values)
         values |= flags
         return survey
+
+    def _keep_content(self, survey: Survey, values: dict[str, Value]) -> None:
+        for name, folder in filled_folders(survey).items():
+            if values.setdefault(name, folder) is folder:
+                self.notes.append(
+                    f"{folder.value} is used as it is. Remove it to download it again."
+                )
 
     def _backends_given(self) -> list[str]:
         asked = (self.request.backend or "").lower()
@@ -173,8 +186,7 @@ class _Planner:
             switches = (name for name in profile.tests if is_boolean(profile.tests[name]))
             opposite = {name: "OFF" if is_on(profile.tests[name]) else "ON" for name in switches}
             values |= {name: Value(opposite[name], "--no-tests") for name in opposite}
-        if self.request.install:
-            values["CMAKE_INSTALL_PREFIX"] = Value(str(self.request.install), "--install")
+        values |= self.request.prefix_value
         for name in profile.from_environment:
             if self.environ.get(name):
                 values[name] = Value(self.environ[name], "the environment")

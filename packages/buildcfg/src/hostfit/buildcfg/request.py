@@ -28,6 +28,13 @@ class Request:
     targets: Sequence[str] = ()  # those to build. By default, the project's own choice.
     install: Path | None = None  # the prefix
 
+    @property
+    def prefix_value(self) -> dict[str, "Value"]:
+        """A project may write its prefix into files, so it is given before the build."""
+        return (
+            {"CMAKE_INSTALL_PREFIX": Value(str(self.install), "--install")} if self.install else {}
+        )
+
 
 @dataclass(frozen=True)
 class Knowledge:

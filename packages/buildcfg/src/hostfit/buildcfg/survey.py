@@ -73,7 +73,7 @@ class Surveyor:
 
     def run(self, values: Mapping[str, str]) -> Survey:
         # With other values, an earlier survey's obstacles may not be met.
-        self._stale.update(self._passed)
+        self._stale.update(self._passed, (name for name in values if name[:6] != "CMAKE_"))
         self._passed = {}
         stops: list[Error] = []
         for _ in range(_MAX_RUNS):

@@ -23,7 +23,14 @@ _WANTED = {
     *("add_library", "add_executable", "target_link_libraries", "link_libraries"),
     *("link_directories", "target_link_directories", "target_link_options", "add_link_options"),
     *("include_directories", "target_include_directories", "target_sources"),
-    *("execute_process", "externalproject_add", "add_custom_command", "add_custom_target"),
+    *(
+        "execute_process",
+        "fetchcontent_declare",
+        "add_dependencies",
+        "externalproject_add",
+        "add_custom_command",
+        "add_custom_target",
+    ),
 }
 _TAKE_ONLY_WORDS = {"add_subdirectory", "add_library", "add_executable", "target_link_libraries"}
 _RECENT_TESTS = 40
@@ -98,7 +105,7 @@ class TraceReader:
             tuple(each.command for each in stack[start:-1]),
             tuple(each["args"][0] for each in searches if each["args"]),
             any(each.command in POPULATING for each in stack[:-1]),
-            tuple(self._tests) if stack[-1].command in _OPENS_A_FILE else (),
+            tuple(self._tests) if stack[-1].command in (*_OPENS_A_FILE, "file") else (),
         )
 
 

@@ -71,7 +71,8 @@ class Workspace:
             for each in target.accelerators
         ]
         key = (
-            replace(request, offline=False),  # what is configured has its downloads
+            # These need no new survey, which would have to download everything again.
+            replace(request, offline=False, targets=(), install=None),
             os.getcwd(),
             knowledge,
             target.is_live,
@@ -92,7 +93,17 @@ class Workspace:
             configuration = Configuration(values=values, **data)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
-        return configuration if self._is_configured(self.place(configuration)) else None
+        if not self._is_configured(self.place(configuration)):
+            return None
+        values = {name: each for name, each in values.items() if each.source != "--install"}
+        return replace(configuration, values=values | self._request.prefix_value)
+
+    def has_prefix(self, configuration: Configuration) -> bool:
+        """Tell whether the folder is configured for the place in --install, if there is one."""
+        entry = read_cache(self.place(configuration).folder).get("CMAKE_INSTALL_PREFIX")
+        return not self._request.install or bool(
+            entry and entry.value == str(self._request.install)
+        )
 
     def place(self, configuration: Configuration) -> Place:
         settings = configuration.settings
@@ -101,7 +112,7 @@ class Workspace:
                 self._patch_file(configuration)
             )
         # Installing what was built before needs no second folder.
-        own = {"CMAKE_INSTALL_PREFIX"} if self._request.install else set()
+        own = {name for name, each in configuration.values.items() if each.source == "--install"}
         what = (
             sorted((name, settings[name]) for name in settings.keys() - own),
             sorted(configuration.environment.items()),
@@ -169,7 +180,7 @@ class Workspace:
         switches = {
             n: v
             for n, v in place.settings.items()
-            if n in cache and (cache[n].type in ("BOOL", "STRING") or n == "CMAKE_INSTALL_PREFIX")
+            if n in cache and cache[n].type in ("BOOL", "STRING")
         }
         return (
             bool(cache)

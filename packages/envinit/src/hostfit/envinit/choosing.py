@@ -1,6 +1,7 @@
 """From a user's options to a plan: which presets apply, and which parts of a profile give way."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from hostfit import hwinfo
@@ -11,6 +12,7 @@ from .plan import Plan, skipped
 from .planner import Choices, make_plan, rank_of
 from .presets import Preset, Role
 from .ranks import VARIABLES as RANK_VARIABLES
+from .ranks import local_number
 
 if TYPE_CHECKING:
     from .profiles import Profiles
@@ -31,6 +33,8 @@ def plan_for(
     """`flags` sets the variables of `options.flags`, whose catalogues envinit does not know."""
     choices = _choices(options, environ, data)
     if is_for_later:  # this shell's own values will not be there
+        if choices.worker is None and choices.workers > 1:
+            choices = replace(choices, worker=local_number(environ))
         environ = {n: v for n, v in environ.items() if not n.endswith(("_NUM_THREADS", "PRELOAD"))}
         environ = {name: value for name, value in environ.items() if name not in RANK_VARIABLES}
     plan, added = make_plan(machine, choices, environ), flags

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hostfit.hwinfo import Accelerator, Machine, format_cpus
+from hostfit.hwinfo import Machine, format_cpus
 
 from .plan import Action, Change, EnvError, Plan
 
@@ -38,12 +38,10 @@ def share_near_gpu(
     if not visible:
         return None
     own = visible[worker % len(visible)]
-    if len(visible) == 1 and 1 < workers <= len(gpus):  # the launcher shows each rank its own
-        neighbours: list[Accelerator] = [n for n in gpus if n.numa_node == own.numa_node]
-        count, position = len(neighbours), neighbours.index(own)
-    else:
-        near = [n for n in range(workers) if visible[n % len(visible)].numa_node == own.numa_node]
-        count, position = len(near), near.index(worker)
+    if len(visible) == 1 and own is gpus[worker % len(gpus)]:
+        visible = gpus  # the launcher seems to show each rank only the GPU with its number
+    near = [n for n in range(workers) if visible[n % len(visible)].numa_node == own.numa_node]
+    count, position = len(near), near.index(worker)
     node = next((each for each in machine.memory.nodes if each.number == own.numa_node), None)
     cores = [core for core in allowed_cores(machine) if node and core <= node.cpus]
     return share_of(cores, count, position) if len(cores) >= count else None

@@ -66,7 +66,10 @@ class Tuning:
         bench = self.bench
         spare = (bench.runs_left() - _RUNS_TO_PROVE) * bench.usual_seconds - _SECONDS_TO_BUILD
         if spare < 1:
-            raise NoLibrary("--time-limit leaves too little time to tune and to prove them")
+            raise NoLibrary(
+                "--time-limit leaves too little time to tune and to prove them. "
+                "Raise it, or leave it out."
+            )
         left = bench.deadline - time.monotonic()
         return min(self.budget or _MOST_SECONDS, spare, _SHARE_OF_THE_TIME_LEFT * left)
 

@@ -88,7 +88,7 @@ class PyTorchKernels(Lever):
             loader = Loader(torch, torch.build_extension(self._workshop.cache))
             seen = self._record("tracing PyTorch", folder := loader.write(self._work / "trace"))
             products_share = self._products_share(seen, folder)
-            summary.append(f"{counted(len(seen.layers), 'layer')} could be copied")
+            summary.append(f"found {counted(len(seen.layers), 'large linear layer')}")
         if self.options.weights == "exact":
             cache_bytes = self.machine.cache_bytes("L2") or 0
             self._advice += choice.advice_on_rounding(seen, products_share, cache_bytes)

@@ -1,7 +1,7 @@
 """Builds a catalogue from the declarations in C++ source, without compiling it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,14 +32,7 @@ def import_catalog(sources: Iterable[Path], name: str, dialect: Dialect | None =
     votes = []
     files = [pair for source in sources for pair in _files(source)]
     texts = {path: _read(path) for path, _ in files if not path.is_file()}  # a pipe is read once
-    wrappers = Wrappers()
-    for path, shown in files:
-        text = texts.get(path) or _read(path)
-        try:
-            wrappers.read(text)
-        except ValueError as error:
-            raise SettingsError(f"{shown}, {error}") from error
-    reader = Reader(wrappers, warnings.append)
+    reader = Reader(_wrappers_in(files, texts), warnings.append)
     for path, shown in files:
         for flag, macro_dialect in reader.declarations_in(texts.get(path) or _read(path), shown):
             votes.append(macro_dialect)
@@ -65,6 +58,24 @@ def import_catalog(sources: Iterable[Path], name: str, dialect: Dialect | None =
     ):
         catalog = replace(catalog, env_prefix=prefixes.pop())
     return Imported(catalog, tuple(warnings))
+
+
+def _wrappers_in(files: list[tuple[Path, str]], texts: Mapping[Path, str]) -> Wrappers:
+    """Tokenizing is slow, so a file is read only once it mentions a macro that declares flags."""
+    wrappers, unread = Wrappers(), dict(files)
+    sought, words = set[str](), {"DEFINE_", "ABSL_"}
+    while words:
+        for path, shown in [*unread.items()]:
+            text = texts.get(path) or _read(path)
+            try:
+                if any(word in text for word in words):
+                    del unread[path]
+                    wrappers.read(text)
+            except ValueError as error:
+                raise SettingsError(f"{shown}, {error}") from error
+        sought |= words
+        words = {name for name in wrappers.names() - sought if "DEFINE_" not in name}
+    return wrappers
 
 
 def _files(source: Path) -> Iterator[tuple[Path, str]]:

@@ -48,6 +48,7 @@ class Reader:
         self._wrapper_names = wrappers.names()
         self._doubted: set[str] = set()
         self._expansions = 0  # for the declaration that is being read
+        self._has_other_text = False  # a string beside it, which may name a variable
 
     def declarations_in(self, text: str, place: str) -> Iterator[tuple[Declaration, Dialect]]:
         if not any(word in text for word in ("DEFINE_", "ABSL_", *self._wrapper_names)):
@@ -77,25 +78,31 @@ class Reader:
     def _declared_by(
         self, macro: Token, run: list[Token], where: str
     ) -> list[tuple[Declaration, Dialect]]:
-        if _is_known(macro.text):
+        # FLAGS_DEFINE_ is a name that projects other than Paddle's plug-ins may have chosen too.
+        if _is_known(macro.text) and not macro.text.startswith("FLAGS_"):
             return [_declaration(macro, run, where)]
-        self._expansions = 0
+        self._expansions, self._has_other_text = 0, False
         found = self._through_wrapper(macro, run, where, _MAX_WRAPPERS)
         written = {token.text for token in run}
-        if found and any(_hides_variable(each, written) for each, _ in found):
+        if any(_hides_variable(each, written) for each, _ in found):
             self._doubt(macro, where, "it changes the default in a way that hostfit cannot follow")
-        if found or not _DEFINE.fullmatch(macro.text):
-            return found
+        elif found and self._has_other_text:
+            self._doubt(macro, where, "it does more than declare a flag")
+        if found or _is_known(macro.text):
+            return found or [_declaration(macro, run, where)]
         count = len(self._wrappers.definitions(macro.text))
         reasons = {0: "its #define is not among the files", 1: "it leads to no known macro"}
-        self._doubt(macro, where, reasons.get(count, "it has several definitions"))
+        reason = reasons.get(count, "it has several definitions")
+        if not _DEFINE.fullmatch(macro.text):  # then not even the flag's type is known
+            raise _Unreadable(reason)
+        self._doubt(macro, where, reason)
         return [_declaration(macro, run, where)]
 
     def _through_wrapper(
         self, macro: Token, run: list[Token], where: str, depth: int
     ) -> list[tuple[Declaration, Dialect]]:
         """Return nothing unless all of a wrapper's definitions come to the same."""
-        if _is_known(macro.text):
+        if _is_known(macro.text) and depth < _MAX_WRAPPERS:
             return [_declaration(macro, run, where)]
         self._expansions += 1
         if not depth or self._expansions > MAX_EXPANSIONS or len(run) > MAX_WRAPPED_TOKENS:
@@ -106,7 +113,9 @@ class Reader:
         outcomes = []
         for definition in self._wrappers.definitions(macro.text):
             body = definition.expanded(_split(run), macro) or []
-            uses = ((inner, _inside(stream)) for inner, stream in self._uses(iter(body)))
+            uses = [(inner, _inside(stream)) for inner, stream in self._uses(iter(body))]
+            inside = {id(token) for _, arguments in uses for token in arguments}
+            self._has_other_text |= any(t.kind == "string" and id(t) not in inside for t in body)
             outcomes.append(
                 [each for use in uses for each in self._through_wrapper(*use, where, depth - 1)]
             )
@@ -180,8 +189,9 @@ def _declaration(macro: Token, run: list[Token], where: str) -> tuple[Declaratio
     syntax = None
     for _ in range(_MAX_WRAPPERS):
         function, arguments = _call(_unwrapped(default)) or ("", [])
-        is_glogs = _GLOG_FROM_ENV.fullmatch(function)
         variable = len(arguments) == 2 and text_of(arguments[0])
+        # Another project's function of the same name may read its variable otherwise.
+        is_glogs = variable and variable.startswith("GLOG_") and _GLOG_FROM_ENV.fullmatch(function)
         if not variable or not (is_glogs or _FROM_ENV.fullmatch(function)):
             break
         syntax = EnvSyntax.GLOG if is_glogs and not variables else syntax

@@ -16,7 +16,11 @@ _GLOG = "".join(
         "string": "String",
     }.items()
 )
-_DECLARING = re.compile(r"\w*DEFINE_\w+|ABSL_(RETIRED_)?FLAG")
+# A name may end in a bare _, to which the type is pasted.
+_DECLARING = re.compile(
+    r"\w*DEFINE_([A-Z]+_)*(bool|u?int(32|64)|double|string|)|ABSL_(RETIRED_)?FLAG"
+)
+_REST = "__VA_ARGS__"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,13 @@ class Definition:
 
     def expanded(self, arguments: Sequence[list[Token]], call: Token) -> list[Token] | None:
         """Return the body for some arguments, with `#` and `##` applied, or None if they misfit."""
+        if self.parameters[-1:] == (_REST,):
+            fixed = len(self.parameters) - 1
+            comma = call._replace(kind="mark", text=",")
+            rest = [token for each in arguments[fixed:] for token in (comma, *each)]
+            arguments = [*arguments[:fixed], rest[1:]]
+        elif not self.parameters and not any(arguments):
+            arguments = []
         if len(arguments) != len(self.parameters):
             return None
         given = dict(zip(self.parameters, arguments, strict=True))
@@ -57,10 +68,9 @@ class Wrappers:
 
     def read(self, text: str) -> None:
         """Raises ValueError past a limit."""
-        if "define" in text and ("DEFINE_" in text or "ABSL_" in text):
-            for name, each in _definitions(text):
-                key = " ".join([*each.parameters, *(token.text for token in each.body)])
-                self._defined.setdefault(name, {})[key] = each
+        for name, each in _definitions(text) if "define" in text else ():
+            key = " ".join([*each.parameters, *(token.text for token in each.body)])
+            self._defined.setdefault(name, {})[key] = each
 
     def names(self) -> set[str]:
         """Return those whose body leads to a macro that is named as if it declared flags."""
@@ -75,11 +85,8 @@ class Wrappers:
 
     def definitions(self, name: str) -> list[Definition]:
         """There are several where an `#if` chooses among them."""
-        return (
-            [self._built_in[name]]
-            if name in self._built_in
-            else [*self._defined.get(name, {}).values()]
-        )
+        built_in = [self._built_in[name]] if name in self._built_in else []
+        return [*self._defined.get(name, {}).values()] or built_in
 
 
 def _definitions(text: str) -> Iterator[tuple[str, Definition]]:
@@ -88,7 +95,11 @@ def _definitions(text: str) -> Iterator[tuple[str, Definition]]:
         pass
     for words in directives:
         texts = [each.text for each in words]
-        if texts[0] == "define" and texts[2:3] == ["("] and not words[2].spaced and ")" in texts:
+        if texts[0] != "define" or len(texts) < 3:
+            continue
+        if texts[2] == "(" and not words[2].spaced and ")" in texts:
             end = texts.index(")")
-            parameters = tuple(each for each in texts[3:end] if each != ",")
-            yield texts[1], Definition(parameters, tuple(words[end + 1 :]))
+            parameters = "".join(texts[3:end]).replace("...", _REST).split(",")
+            yield texts[1], Definition(tuple(filter(None, parameters)), tuple(words[end + 1 :]))
+        elif len(texts) == 3 and words[2].kind == "name":  # it gives a macro a second name
+            yield texts[1], Definition((_REST,), (words[2], *tokens(f"({_REST})")))

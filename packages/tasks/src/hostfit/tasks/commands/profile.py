@@ -112,6 +112,8 @@ def export(options: ExportOptions) -> None:
     folder = profiles.find(options.name)
     if renewal := profiles.renewal(options.name):
         output.warn(renewal)
+    if not profiles.read(options.name).parts:
+        output.warn("This profile keeps the default, so its `run` changes nothing.")
     if options.plan:
         print(f"Would copy {folder} to {options.out}: {output.printable(', '.join(names))}")
     else:

@@ -63,6 +63,10 @@ def print_results(results: Mapping[str, Any]) -> None:
     ):
         if key in results:
             print(f"{label}: {results[key]}")
+    if "preload" in results:
+        print("Link the library, or name the preload in LD_PRELOAD for an unchanged program.")
+    if results.get("made_up"):
+        return  # such a library is not for use
     for name, value in results.get("environment", {}).items():
         print("To use it:", Shell.of_parent().assignments({name: str(value)}).rstrip(";\n"))
 

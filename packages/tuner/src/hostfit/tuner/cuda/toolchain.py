@@ -120,7 +120,7 @@ def find_toolchain(
     """Take the first visible GPU, and any others of its kind."""
     problems, (devices, why_none) = list[Problem](), visible_devices()
     if not devices:
-        remedy = "Without one, a stored logic file can be built: --arch sm_90 --logic cuda.yaml"
+        remedy = "With no GPU, a stored logic file can be built: --arch sm_90 --logic cuda.yaml"
         problems.append(Problem(f"Tuning needs an NVIDIA GPU, and {why_none}.", remedy))
     try:
         tools = Tools.of(machine, spec, devices[0].cuda if devices else None)

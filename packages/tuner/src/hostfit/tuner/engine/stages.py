@@ -281,7 +281,7 @@ class EnginePipeline(Pipeline, Generic[Options]):
         if (tuning.noise or 0) > _NOISY:
             stage.notice(
                 f"The machine is noisy: a kernel usually ran {tuning.noise:.0%} slower than at its "
-                "best. The winners are right, but may not be the fastest."
+                "best. The chosen kernels give correct results, but may not be the fastest."
             )
         replace(self._empty(), rows=(*rows.values(),)).write(stage.output(EXACT) / self._name)
         run, reused = tuning.trials_run, tuning.trials_reused

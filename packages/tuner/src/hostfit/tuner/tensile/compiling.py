@@ -128,7 +128,7 @@ class Compiling:
             manifest.write_text(
                 manifest.read_text().replace(str(library), str(self.work / LIBRARY))
             )
-        return Outcome(f"built {len(files)} logic files for {self._architecture}")
+        return Outcome(f"built {counted(len(files), 'logic file')} for {self._architecture}")
 
     def verify(self, stage: RunningStage) -> Outcome:
         tuned = map(read_logic, logic_paths(self.tuned))

@@ -99,6 +99,11 @@ class TensilePipeline(Pipeline):
             *advice.newer_rocm(machine.toolkits(rocm), sources),
             *advice.hipblaslt_bypass(target, planning.workload if has_shapes else None),
         ]
+        if options.only_tuned and "create" in self.selected:
+            self._advice.append(
+                "With --only-tuned, the library has kernels only for the tuned kinds of call, and "
+                "others fail. Leave that option out for a library that replaces rocBLAS's."
+            )
 
     def _select_for_example(self, until: str | None) -> None:
         if until in _COMPILING_STAGES:
@@ -123,7 +128,17 @@ class TensilePipeline(Pipeline):
         observer = observer or Observer()
         for text in self._advice:
             observer.notice(text)
+        if not self.options.example:
+            self._forget_example()
         return super().run(redo=redo, observer=observer)
+
+    def _forget_example(self) -> None:
+        """A real run may end early, and the report would then go on with the example's stages."""
+        provision = self._folder.record("provision")
+        if provision and provision.summary == example.LABEL:
+            for name in self.target.stages:
+                if record := self._folder.record(name):
+                    self._folder.save(name, replace(record, finished=False))
 
     def _tuning_stages(self) -> dict[str, Stage]:
         """Return those that `--shapes` adds."""

@@ -126,7 +126,10 @@ def finding(size: WantedSize, choice: Choice | None, folder: Path) -> dict[str, 
             facts | {"served": "none"} | dict.fromkeys(("row", "speed", "unit", "kernel", "file"))
         )
     # A size may have a row of its own, and yet be served by a faster one for another batch.
+    # If it is served by a row of other lengths, its own row's kernel cannot run the call.
     own = choice.table.own_row(size.call)
+    if own and any(own.size[at] != choice.row.size[at] for at in (0, 1, 3)):
+        own = None
     return facts | {
         "served": "fallback" if choice.table.is_fallback else "held" if own else "neighbour",
         "row": list(choice.row.size[:4]),
