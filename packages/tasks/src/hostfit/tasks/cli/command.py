@@ -61,7 +61,8 @@ class Command:
         kinds = (
             ("DIR", "PATH") if os.path.isdir(word) else ("FILE",) if os.path.isfile(word) else ()
         )
-        takers = [o.flag for o in self.options if o.value in kinds and o.name != "out"]
+        written_to = ("out", "install")
+        takers = [o.flag for o in self.options if o.value in kinds and o.name not in written_to]
         is_for_command = self.evaluated or any(each.name == "command" for each in self.options)
         hint = f"Did you mean {takers[0]} {word}?" if takers and not is_for_command else otherwise
         return f"{word!r} is not an option. {hint}"
