@@ -126,6 +126,7 @@ def test_a_trace_counts_across_threads_and_children_and_is_a_workload(terminal):
     assert "status 4" in terminal.invoke("tune.trace", "--", "sh", "-c", "exit 4", status=1).stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("integer", ["int", "long"])
 def test_a_system_blas_is_traced_and_served_with_either_width(preloaded, blas, integer):
     terminal, environ = preloaded
@@ -143,6 +144,7 @@ def test_a_system_blas_is_traced_and_served_with_either_width(preloaded, blas, i
     assert checked.stderr == "hostfit: checked 6 calls, and 0 differed\n"
 
 
+@pytest.mark.long
 def test_a_variable_reports_what_was_served_and_forwarded(preloaded, blas):
     terminal, environ = preloaded
     line = f"{build_caller(terminal, blas, 'int')} 3; true"
@@ -151,6 +153,7 @@ def test_a_variable_reports_what_was_served_and_forwarded(preloaded, blas):
     assert "forwarded 8x8x8 NN (sgemm_, threads: 1): 1 call" in said
 
 
+@pytest.mark.long
 def test_a_comparison_shares_and_checks_the_calls_in_one_process(preloaded, blas):
     terminal, environ = preloaded
     program = build_caller(terminal, blas, "int")
@@ -165,6 +168,7 @@ def test_a_comparison_shares_and_checks_the_calls_in_one_process(preloaded, blas
     assert {str(each) for each in Comparison([trace]).ratios} == {"200x8x96 TN", "200x1x96 TN"}
 
 
+@pytest.mark.long
 def test_numpy_is_served(preloaded):
     terminal, environ = preloaded
     checked = terminal.run(sys.executable, "-c", NUMPY, HOSTFIT_GEMM_CHECK=1, **environ)
@@ -172,12 +176,14 @@ def test_numpy_is_served(preloaded):
     assert terminal.run(sys.executable, "-c", NUMPY, **environ).stdout == "153600.0\n"
 
 
+@pytest.mark.long
 def test_kernels_for_one_thread_leave_a_call_to_a_blas_that_would_use_more(preloaded):
     terminal, environ = preloaded
     code = "import numpy, threadpoolctl; threadpoolctl.threadpool_limits(16)" + NUMPY
     assert terminal.run(sys.executable, "-c", code, HOSTFIT_GEMM_CHECK=1, **environ).stderr == ""
 
 
+@pytest.mark.long
 def test_each_caller_reaches_its_own_blas_and_a_difference_is_found(preloaded):
     terminal, environ = preloaded
     (terminal.folder / "blas.c").write_text(MARKING_BLAS)

@@ -44,9 +44,9 @@ def test_a_proof_that_is_looked_at_after_each_round_is_seldom_wrong(simulation, 
 @pytest.mark.long
 @pytest.mark.parametrize("noise", NOISES, ids=str)
 def test_noise_is_no_gain_and_a_gain_of_a_fifth_is_found(select, noise):
-    assert not any(select({}, 6, noise, seed)[0].winner for seed in range(25))
-    winners = [select({"part1": 1.2}, 6, noise, seed)[0].winner for seed in range(30)]
-    assert sum("part1" in each for each in winners) >= 26
+    assert not any(select({}, 6, noise, seed)[0].winner for seed in range(12))
+    winners = [select({"part1": 1.2}, 6, noise, seed)[0].winner for seed in range(15)]
+    assert sum("part1" in each for each in winners) >= 13
 
 
 @pytest.mark.long

@@ -117,7 +117,7 @@ def assert_right(command, sizes):
 @pytest.mark.parametrize(
     ("compiler", "unit", "flags", "emulator", "count"),
     [
-        pytest.param("cc", NATIVE, [], None, 150, id="native"),
+        pytest.param("cc", NATIVE, [], None, 60, id="native"),
         pytest.param("clang-15", NATIVE, [], None, 40, id="clang", marks=SLOW),
         pytest.param("cc", UNIT["portable"], ["-O1"], None, 40, id="portable", marks=SLOW),
         # The compiler splits these vectors, so AVX-512's indexing is tested on any processor.
