@@ -49,6 +49,7 @@ def test_a_run_builds_and_tests_and_a_second_does_no_work(user, checkout):
     )
 
 
+@pytest.mark.long
 def test_each_configuration_has_its_folder_and_a_given_one_starts_afresh(user):
     plans = [
         user.json("build.configure", *SOURCE, "--plan", *more)

@@ -37,6 +37,7 @@ def kept_by_a_fit(terminal, **environ):
     return [each["name"] for each in result["changes"]]
 
 
+@pytest.mark.long
 def test_a_new_preset_needs_no_code(terminal):
     (folder := terminal.folder / "xdg/hostfit/presets").mkdir(parents=True)
     (folder / "one-arena.yaml").write_text(blocks("Adding a preset")[0])

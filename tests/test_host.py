@@ -174,6 +174,7 @@ def test_a_second_run_does_no_work_and_shows_the_same_table(tuned, again):
     assert up.split()[:3] == ["up", "70x9x50", "TN"]
 
 
+@pytest.mark.long
 def test_new_sizes_are_merged_with_earlier_ones(again):
     logic = again.folder / "work/host/library/merge/host.yaml"
     before = yaml.safe_load(logic.read_text())["rows"]
@@ -271,6 +272,7 @@ def test_the_baseline_is_the_faster_of_gemm_and_gemv_and_sizes_past_the_table_ar
     assert results["served"] == ["8x2x8 NN", "8x3x8 NN"]
 
 
+@pytest.mark.long
 def test_adding_a_size_tunes_only_that_one(tuned, again):
     (again.folder / "sizes.csv").write_text(SHAPES + "new,5,6,7,N,N,\n")
     again.invoke(*TUNE, "--until", "search")
@@ -278,6 +280,7 @@ def test_adding_a_size_tunes_only_that_one(tuned, again):
     assert set(re.findall(r"(?m)^(\d+x.*?): ", log)) == {"5x6x7 NN"}
 
 
+@pytest.mark.long
 def test_a_log_is_tuned_cold_and_a_size_too_large_for_the_budget_is_named(terminal):
     lines = ["MKL_VERBOSE SGEMM(T,N,64,4,96,0x1,0x2,96,0x3,96,0x4,0x5,64) 1.2us"] * 3
     lines += ["rocblas-bench -f gemm -m 3000 -n 3000 -k 3000", "other output"]

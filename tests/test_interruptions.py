@@ -70,6 +70,7 @@ def test_each_stage_of_the_pipeline_is_interrupted_and_the_next_run_goes_on(tria
     assert "preload    done" in trial.terminal.run(*TUNE).stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("task", ["tune.trace", "fit"])
 def test_a_users_program_is_ended_with_its_children(trial, task, number):

@@ -64,6 +64,7 @@ def refusal(terminal, words):
     return said.stdout + said.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", BOMBS)
 def test_a_bomb_is_refused_with_the_limit(terminal, name):
     words, make, limit = BOMBS[name]

@@ -424,6 +424,7 @@ def test_the_walk_through_leads_from_a_log_to_a_library(tuning, checkout):
     assert re.search("Loaded .*TensileLibrary", said)
 
 
+@pytest.mark.long
 def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning):
     (tuning.folder / "app.log").write_text(LOG + TRANSPOSED)
     words = (*tuning.search, "--until", "merge", "--json")
@@ -438,6 +439,7 @@ def test_a_failed_configuration_or_a_rejected_candidate_costs_only_itself(tuning
     assert [each["new"] for each in report["merged"]] == [False, True]
 
 
+@pytest.mark.long
 def test_a_searchs_slow_speeds_are_gflops_and_outlive_a_failed_redo(tuning):
     words = (*tuning.search, "--until", "merge")
     report = tuning.json(*words, SPEED=96)

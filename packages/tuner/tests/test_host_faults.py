@@ -54,6 +54,7 @@ def pipeline(tmp_path):
     return make
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("code", "verdict", "detail"),
     [
@@ -86,6 +87,7 @@ def test_a_kernel_that_is_wrong_only_with_other_scalars_cannot_win(tmp_path, sab
         assert bench.race(plan(2)[0], [plan(2)[1]], 0, None) is None
 
 
+@pytest.mark.long
 def test_a_kernel_that_crashes_only_in_the_final_race_loses_it(tmp_path, sabotage):
     sabotage("if (s->beta) *(volatile int *)8 = 0;", lambda tile: tile.cols == 2)
     with Toolchain(find_c_compiler(), CORE, 1).open_runner(tmp_path, 1) as bench:
@@ -100,6 +102,7 @@ def test_a_compiler_that_fails_on_everything_is_no_kernels_verdict(tmp_path, mon
             bench.trial(*plan(3), math.inf)
 
 
+@pytest.mark.long
 def test_a_search_goes_on_past_every_kind_of_fault(pipeline, monkeypatch, tmp_path):
     honest, faults = generator.tile_source, ["not C;", "*(volatile int *)8 = 0;", "return;"]
 
@@ -122,6 +125,7 @@ def test_trials_from_another_machine_are_refused(tmp_path):
         pass
 
 
+@pytest.mark.long
 def test_a_search_with_no_working_kernel_fails_and_keeps_its_record(pipeline, sabotage, tmp_path):
     sabotage("return;", lambda tile: True)
     with pytest.raises(TunerError, match="kernels tried for 32x12x40 NN works"):

@@ -163,8 +163,9 @@ class HostPipeline(EnginePipeline[HostOptions]):
         toolchain, ratios = replace(self._toolchain, threads=threads), dict[Size, float]()
         with toolchain.open_runner(stage.scratch, job_count(self.machine)) as runner:
             for size in sizes:
-                stage.observer.progress(len(ratios), len(sizes), str(size))
+                title = f"{size} on {counted(threads, 'thread')}"
+                stage.observer.progress(len(ratios), len(sizes), title)
                 ours, theirs = proving.compare(runner, self._library, size)
                 ratios[size] = (theirs or 0) / ours
-                stage.log(f"{size} on {counted(threads, 'thread')}: {ratios[size]:.3f}")
+                stage.log(f"{title}: {ratios[size]:.3f}")
         return ratios

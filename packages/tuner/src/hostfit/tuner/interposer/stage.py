@@ -65,6 +65,7 @@ def _stretches(server: Server, stage: RunningStage) -> list[Served]:
     for threads in sorted({1, server.threads}) if ratios else ():
         with server.open_survey(stage.scratch, threads) as survey:
             for done, family in enumerate(ratios):
-                stage.observer.progress(done, len(ratios), str(family))
+                title = f"{family} on {counted(threads, 'thread')}"
+                stage.observer.progress(done, len(ratios), title)
                 ratios[family][threads] = survey(family.surveyed, 1)
     return [each for family in ratios for each in stretches_won(family, ratios[family])]
