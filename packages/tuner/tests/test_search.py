@@ -1,13 +1,17 @@
 import itertools
 import math
 import random
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
-from hostfit.tuner.engine import budget
+from hostfit.tuner.engine import budget, size_search
+from hostfit.tuner.engine.backend import Candidates
 from hostfit.tuner.engine.measuring import KernelBench
-from hostfit.tuner.engine.racing import race
+from hostfit.tuner.engine.racing import Standing, race
 from hostfit.tuner.engine.search import propose, shortlist
+from hostfit.tuner.engine.trials import Trial, Verdict
 from hostfit.tuner.workloads import Call, Number, Size, Trans
 
 
@@ -81,6 +85,35 @@ def test_the_model_finds_one_candidate_in_thousands_within_a_hundred_trials(seed
 def test_the_shortlist_starts_with_each_close_familys_best():
     times = {("a", 0): 1.0, ("a", 1): 1.01, ("b", 0): 1.2, ("b", 1): 1.1, ("c", 0): 3.0}
     assert shortlist(Lines(), times) == [("a", 0), ("b", 1), ("a", 1), ("b", 0)]
+
+
+@dataclass(frozen=True)
+class Named:
+    name: str
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"), [(0.01, ["guess", "hint", "second"]), (0.9, ["guess"])]
+)
+def test_a_size_whose_operands_use_up_its_time_still_tries_a_few(monkeypatch, call, expected):
+    tried, slowness = [], {"guess": 1, "hint": 6, "second": 0.5}
+    monkeypatch.setattr(size_search, "time", SimpleNamespace(monotonic=lambda: 5 * len(tried)))
+    space = SimpleNamespace(starts=lambda: map(Named, ["guess", "second", "third"]), family=type)
+
+    def trial(size, kernel, best):
+        tried.append(kernel.name)
+        return Trial(Verdict.OK, call * slowness[kernel.name])
+
+    runner = SimpleNamespace(
+        kind=Named,
+        fallback=None,
+        candidates=lambda *_: Candidates(space, [Named("hint"), Named("farther")]),
+        trial=trial,
+        race=lambda *_: Standing(0, call, 1, 0),
+    )
+    job = size_search.Job(Size(50257, 8, 768), 1, {}, [], None)
+    assert size_search.search_size(job, runner, lambda *_: None).kernel == f"name: {expected[-1]}"
+    assert tried == expected
 
 
 def test_a_race_is_not_decided_by_drift_and_a_favourite_keeps_a_tie():

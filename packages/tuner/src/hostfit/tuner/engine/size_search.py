@@ -14,6 +14,7 @@ from .trials import Trial
 _MAX_TRIALS = 200  # in one run; what a small size leaves over goes to the others
 _FINALISTS = 16
 _FINAL_SHARE = 0.35  # of the time
+_QUICK_CALL = 0.25  # of the time
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,14 @@ def _search(
     times = {read_kernel(runner.kind, text): seconds for text, seconds in job.times.items()}
     seeded = [job.incumbent and read_kernel(runner.kind, job.incumbent), runner.fallback]
     seeded = [*dict.fromkeys(filter(None, seeded))]
-    for kernel in itertools.islice(propose(space, times, seeded + hints), _MAX_TRIALS):
+    # Making large operands can use up the time. One kernel alone would then win, however poor.
+    guesses = [*itertools.islice(space.starts(), 2)]
+    openers = [*guesses[:1], *hints[:1], *guesses[1:]]
+    for kernel in itertools.islice(propose(space, times, seeded + openers + hints), _MAX_TRIALS):
         best = min(times.values(), default=math.inf)
         is_late = time.monotonic() > start + job.seconds * (1 - _FINAL_SHARE)
-        if is_late and best < math.inf and kernel not in seeded:
+        is_owed = kernel in seeded or (kernel in openers and best < job.seconds * _QUICK_CALL)
+        if is_late and best < math.inf and not is_owed:
             break
         record(spell(kernel), trial := runner.trial(job.size, kernel, best))
         times[kernel] = trial.seconds
