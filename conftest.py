@@ -22,6 +22,7 @@ signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 # What a test needs: nothing, its backend's compiler, or the hardware. Markers name the last two.
 LEVELS = ("recorded", "toolchain", "device")
+NO_DATA = "HOSTFIT_TEST_DATA does not name the folder of reference data"  # no level requires it
 
 
 def pytest_addoption(parser):
@@ -41,7 +42,7 @@ class Levels:
     def pytest_runtest_makereport(self, item):
         report = yield
         report.level = next((n for n in LEVELS[:0:-1] if item.get_closest_marker(n)), LEVELS[0])
-        if report.skipped and report.level in self._required:
+        if report.skipped and report.level in self._required and NO_DATA not in report.longrepr[2]:
             report.outcome = "failed"
             report.longrepr = f"The {report.level} level is required. {report.longrepr[2]}"
         return report
@@ -59,7 +60,7 @@ def reference():
     """The folder of real data with results from independent tools."""
     folder = os.environ.get("HOSTFIT_TEST_DATA")
     if not folder:
-        pytest.skip("HOSTFIT_TEST_DATA does not name the folder of reference data")
+        pytest.skip(NO_DATA)
     path = Path(folder, "reference").resolve()
     assert path.is_dir(), f"HOSTFIT_TEST_DATA is set, but {path} does not exist"
     return path
