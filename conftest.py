@@ -1,8 +1,10 @@
 """Fixtures for every package's tests. This file imports no hostfit package."""
 
+import contextlib
 import os
 import shutil
 import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -76,6 +78,26 @@ def lacking():
 @pytest.fixture(scope="session")
 def program(lacking):
     return lambda name: shutil.which(name) or lacking(name)
+
+
+@pytest.fixture(scope="session")
+def crowd():
+    """Keeps this thread, and what it starts, to one CPU on which so many other programs compute."""
+
+    @contextlib.contextmanager
+    def crowded(count):
+        usual = os.sched_getaffinity(0)
+        with contextlib.ExitStack() as stack:
+            os.sched_setaffinity(0, {min(usual)})
+            stack.callback(os.sched_setaffinity, 0, usual)
+            for _ in range(count):
+                # Each ends with its parent, and is a job of its own to the scheduler.
+                words = ["sh", "-c", "while kill -0 $PPID; do :; done"]
+                loop = stack.enter_context(subprocess.Popen(words, start_new_session=True))
+                stack.callback(loop.kill)
+            yield
+
+    return crowded
 
 
 @pytest.fixture

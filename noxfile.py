@@ -73,7 +73,7 @@ def tests_cpu(session: nox.Session) -> None:
 @nox.session(name="tests-long")
 def tests_long(session: nox.Session) -> None:
     """Run the slow ones: a Dask cluster, killed runs, and kernels on other instruction sets."""
-    session.install(*EXTRAS["cluster"])
+    session.install(*EXTRAS["cluster"], *tools("dask-jobqueue"))
     run_tests(session, f"{ON_CPU} and long")
 
 

@@ -18,15 +18,16 @@ from pathlib import Path
 from hostfit.hwinfo import probe
 from hostfit.tasks import data_file
 from hostfit.tuner import load_target
+from hostfit.tuner.doors.blas.build import PRELOAD, build_preload, build_tracer
+from hostfit.tuner.doors.ledger import Ledger
+from hostfit.tuner.doors.rules import Served
 from hostfit.tuner.engine.backend import spell
 from hostfit.tuner.engine.logic import Logic, Row
 from hostfit.tuner.host import HostOptions, HostPipeline
 from hostfit.tuner.host.kernels import KernelPlan
+from hostfit.tuner.host.pipeline import ARCHIVE
 from hostfit.tuner.host.space import KernelSpace
-from hostfit.tuner.host.stages import ARCHIVE
 from hostfit.tuner.host.toolchain import find_toolchain
-from hostfit.tuner.interposer import Ledger, Served, build_preload, build_tracer
-from hostfit.tuner.pipeline.serving import PRELOAD
 
 SUITES = ("numpy.linalg", "numpy._core.tests.test_multiarray", "scipy.linalg")
 SELECTED = "not slow and not xslow"

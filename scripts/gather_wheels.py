@@ -1,6 +1,8 @@
 """Downloads the wheels that `try_gpu.py` needs and that a Python on another machine lacks."""
 
 import argparse
+import filecmp
+import os
 import platform
 import re
 import shutil
@@ -116,8 +118,14 @@ def download(lacking, installed, version, options, out):
         kept = []
         for wheel in sorted(Path(folder).glob("*.whl")):
             name, number, *_ = parse_wheel_filename(wheel.name)
-            if installed.get(name) != str(number):
-                kept.append(Path(shutil.copy(wheel, out)))
+            if installed.get(name) == str(number):
+                continue
+            kept.append(place := out / wheel.name)
+            if not os.path.lexists(place):
+                # An interrupted copy must not pass for a wheel of the user's.
+                Path(shutil.copy(wheel, f"{place}.{os.getpid()}")).rename(place)
+            elif not filecmp.cmp(wheel, place, shallow=False):
+                print(f"{place} differs from the registry's, and stays as it is.", file=sys.stderr)
         return kept
 
 

@@ -13,8 +13,8 @@ from hostfit.tasks.commands import COMMANDS
 DOCS = Path(__file__).parent.parent / "docs"
 NOTE = "<!-- Written by scripts/reference.py. -->"
 MODULES = (
-    *("hwinfo", "flags", "flags.cinn", "envinit", "buildcfg", "tuner", "tuner.workloads"),
-    *("tuner.host", "tuner.cuda", "tuner.tensile", "tuner.fit", "fit", "tasks"),
+    *("hwinfo", "flags", "flags.cinn", "envinit", "buildcfg", "tuner", "tuner.gemm"),
+    *("tuner.host", "tuner.cuda", "tuner.tensile", "fit", "tasks"),
 )
 API = """Each job is one call, which takes its [task's](tasks.md) options as keywords, except
 those that only say how to print the result. It uses the shipped data and your
@@ -36,17 +36,19 @@ print(envinit.apply(plan, envinit.own_environ()).after)  # the environment for a
 
 | Call | Task | Returns |
 |---|---|---|
-| `fit_command(command)` | `fit` | The keys of `--json` |
+| `fit_command(command)` | `fit` | The keys of `--json`, as a typed `fit.FitResult` |
 | `tune_library(target)` | `tune.library` | The keys of `--json` |
 | `build_project(source)` | `build.run` | The keys of `--json` |
 | `plan_environment()` | `env.init` | An `envinit.Plan`, for this process or for `environ=` |
 
 The calls show no progress. The first three take an `observer=`, which is told of it: a subclass of
-`tuner.Observer`, or for a build one of `buildcfg.Observer`.
+`tuner.Observer`, or for a build one of `buildcfg.Observer`. `fit_command` also takes `levers=`,
+with [levers of your own](development.md#adding-a-lever).
 
 For more control, each package is used through the names in its `__all__`, which are all listed
 here. They keep working in later releases; anything else may change. Importing a package probes
-nothing. An expected error has an `exit_status`, and a message for the user."""
+nothing. An expected error has an `exit_status`, and a message for the user. A mistake in a file of
+settings is a `hostfit.datafiles.SettingsError`."""
 
 
 def tasks() -> str:

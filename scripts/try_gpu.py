@@ -144,6 +144,7 @@ def main():
         parser.error(f"{out} is not empty. Move it, or name another in --out.")
     try:
         out.mkdir(parents=True, exist_ok=True)
+        out.chmod(0o700)  # its logs hold paths and variables, on a node that others share
     except OSError as error:
         parser.error(f"{out}: {error.strerror}")
     with tempfile.TemporaryDirectory(prefix="hostfit-") as folder:

@@ -12,6 +12,12 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+ONE_LEVER = """from hostfit.fit.levers import offers
+from hostfit.tasks.program import main
+levers = [each for each in offers.find_levers() if each.__name__ == {!r}]
+offers.find_levers = lambda: levers
+main()
+"""
 
 
 class Terminal:
@@ -25,6 +31,7 @@ class Terminal:
         self.environ["XDG_CONFIG_HOME"] = str(folder / "xdg")
         self.environ["XDG_CACHE_HOME"] = str(folder / "cache")
         self.environ["XDG_DATA_HOME"] = str(folder / "data")
+        self.environ["HOSTFIT_ALLOW_BUSY"] = "1"  # tests run side by side
         (folder / "tasks.py").write_text((ROOT / "tasks.py").read_text())
 
     def start(self, *words, **environ):
@@ -55,6 +62,11 @@ class Terminal:
     def invoke(self, *words, **more):
         return self.run(BIN / "invoke", *words, **more)
 
+    def with_one_lever(self, name):
+        """Return the words that start hostfit so that a fit tries nothing else, and is short."""
+        (script := self.folder / "one_lever.py").write_text(ONE_LEVER.format(name))
+        return sys.executable, str(script)
+
     def json(self, task, *words, **more):
         return json.loads(self.invoke(task, "--json", *words, **more).stdout)
 
@@ -73,6 +85,18 @@ def new_terminal(tmp_path_factory):
 @pytest.fixture
 def terminal(new_terminal):
     return new_terminal()
+
+
+@pytest.fixture(scope="session")
+def built_once(tmp_path_factory):
+    return tmp_path_factory.mktemp("probes")
+
+
+@pytest.fixture
+def shared_probes(terminal, built_once):
+    """Saves a test the seconds that a first fit takes to compile them, and the extension."""
+    (terminal.folder / "cache/hostfit").mkdir(parents=True)
+    (terminal.folder / "cache/hostfit/tracer").symlink_to(built_once)
 
 
 @pytest.fixture(scope="session")
@@ -162,7 +186,7 @@ def host_logic():
 @pytest.fixture(scope="session")
 def two_threads(new_terminal, host_logic, tmp_path_factory):
     """The `preload` and the linked `library` for 1536x16x384 TN, which they split in two."""
-    from hostfit.tuner.workloads import Size, Trans
+    from hostfit.tuner.gemm import Size, Trans
 
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("it needs two CPUs")

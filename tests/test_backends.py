@@ -48,10 +48,12 @@ def test_a_snapshot_with_an_sdk_is_planned_for(terminal, backend, write_tree):
     root = write_tree(dict.fromkeys(backend.files, ""))
     terminal.invoke("hw.snapshot", "there", **{backend.variable: root})
     toolkits = terminal.json("hw.info", "--snapshot=there")["toolkits"]
-    assert next(each["root"] for each in toolkits if each["name"] == backend.toolkit) == str(root)
+    found = next(each["root"] for each in toolkits if each["name"] == backend.toolkit)
+    # A snapshot leaves out the folder of pytest's that is named after the user.
+    assert found.endswith(f"/{root.parent.name}/{root.name}")
     words = ("--snapshot=there", "--vendor", backend.toolkit, "--flags=deterministic")
     script = terminal.invoke("env.init", *words)
-    assert str(root) in script.stdout + script.stderr
+    assert found in script.stdout + script.stderr
     line = script.stdout + "hostfit flags.show --catalog cinn --json"
     shown = json.loads(terminal.run("bash", "-c", line).stdout)["flags"]["enable_auto_tuner"]
     assert (shown["value"], shown["source"] == "default") == (False, False)

@@ -66,6 +66,7 @@ def test_a_killed_workers_size_goes_to_another_and_the_library_is_complete(clust
         late = cluster.worker()[1]
         printed, said = run.communicate()
     assert (run.returncode, "Traceback" in said) == (0, False), said
+    assert "asks for no key" in said
     report = json.loads(printed)
     assert len({cpus for _, cpus in seats}) == len(seats)
     assert (len(report["sizes"]), report["unfinished"]) == (4, 0)

@@ -11,8 +11,8 @@ from hostfit import buildcfg, envinit, flags, hwinfo
 from hostfit.buildcfg.job import load_knowledge
 from hostfit.tasks import configs, namespace
 from hostfit.tuner import load_target
+from hostfit.tuner.gemm import read_workload
 from hostfit.tuner.tensile.configs.spaces import load_space
-from hostfit.tuner.workloads import read_workload
 
 
 @pytest.mark.parametrize("program", ["invoke", "hostfit"])

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.buildcfg import Build, MissingPrerequisites, cuda_settings, run_command
+from hostfit.buildcfg import Build, MissingPrerequisites, cuda_settings
 from hostfit.hwinfo import ToolkitSpec, probe
+from hostfit.processes import run_command
 from hostfit.tasks import configs
 from hostfit.tuner import TunerError
 from hostfit.tuner.cuda.devices import visible_devices
 from hostfit.tuner.cuda.kernels import DEFAULT, Form, Kernel, generated
 from hostfit.tuner.cuda.toolchain import Toolchain, Tools
 from hostfit.tuner.engine.backend import spell
-from hostfit.tuner.workloads import Number, Size, Trans
+from hostfit.tuner.gemm import Number, Size, Trans
 
 pytestmark = [pytest.mark.cuda, pytest.mark.toolchain]
 

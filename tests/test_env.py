@@ -3,6 +3,7 @@
 oneAPI's setvars.sh is a stand-in with that script's habits; Neuware and Kunlun are empty files.
 """
 
+import ctypes
 import json
 import os
 import platform
@@ -289,11 +290,14 @@ def test_a_worker_is_pinned_only_on_request(terminal):
     assert first.isdisjoint(last) == (count > 1)
 
 
-def test_numa_placement_reaches_the_command_or_is_refused_with_the_cause(terminal):
-    with terminal.start("invoke", "env.run", "--numa", "--", "cat", "/proc/self/numa_maps") as run:
-        maps, message = run.communicate()
-    assert (" bind:" in maps) == (run.returncode == 0)
-    assert run.returncode == 0 or "node" in message
+def test_numa_placement_reaches_the_command(terminal):
+    get_mempolicy = {"x86_64": 239, "aarch64": 236}[os.uname().machine]
+    is_refused = ctypes.CDLL(None).syscall(get_mempolicy, None, None, 0, None, 0)
+    if is_refused or not os.path.exists("/sys/devices/system/node/node0"):
+        pytest.skip("this process cannot have a memory policy")
+    words = ("--", "cat", "/proc/self/numa_maps")
+    assert " bind:" in terminal.invoke("env.run", "--numa", *words).stdout
+    assert " bind:" not in terminal.invoke("env.run", *words).stdout
 
 
 @pytest.mark.oneapi

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from pathlib import Path
 
@@ -48,23 +47,25 @@ def test_a_new_preset_needs_no_code(terminal):
 
 
 @pytest.mark.long
-def test_a_new_lever_is_one_file_with_a_test(terminal):
-    lever, test = blocks("Adding a lever")
-    package = shutil.copytree(ROOT / "packages/fit", terminal.folder / "fit")
-    (package / "src/hostfit/fit/levers/top_pad.py").write_text(lever)
-    (package / "tests/test_new.py").write_text(test)
-    terminal.environ["PYTHONPATH"] = str(package / "src")
-    assert "1 passed" in terminal.run("pytest", package / "tests/test_new.py").stdout
-    assert kept_by_a_fit(terminal, WANTED="MALLOC_TOP_PAD_") == ["top-pad"]
+def test_a_new_lever_needs_no_fork(terminal):
+    lever, declared = blocks("Adding a lever")
+    group, entry = re.fullmatch(r'\[project.entry-points."(.*)"\]\n(.*)\n', declared).groups()
+    (package := terminal.folder / "site/top_pad-1.dist-info").mkdir(parents=True)
+    (package / "entry_points.txt").write_text(f"[{group}]\n" + entry.replace('"', ""))
+    (package / "METADATA").write_text("Name: top-pad\nVersion: 1\n")
+    (package.parent / "top_pad.py").write_text(lever)
+    assert kept_by_a_fit(terminal, WANTED="MALLOC_TOP_PAD_", PYTHONPATH="site") == ["top-pad"]
+    (package.parent / "top_pad.py").write_text("TopPad = 1")
+    said = terminal.run("hostfit", "fit", "--plan", "--", "true", PYTHONPATH="site", status=1)
+    assert "the lever top-pad (top_pad:TopPad) cannot be used" in said.stderr
 
 
 def test_the_diagrams_show_the_layers_that_are_checked():
     contracts = re.findall(r"layers = \[(.*?)\]", (ROOT / "pyproject.toml").read_text(), re.S)
-    packages, tuner = (
+    *layered, _ = (
         [set(layer.replace("hostfit.", "").split(" | ")) for layer in re.findall(r'"(.*?)"', each)]
-        for each in contracts[:2]
+        for each in contracts
     )
-    # The tuner's top layer only forwards released names, and its lowest holds its errors.
-    for diagram, layers in zip(blocks("Development"), (packages, tuner[1:-1]), strict=True):
+    for diagram, layers in zip(blocks("Development"), layered, strict=True):
         rows = (set(re.split(r"\s\s+", line.strip())[:-1]) for line in diagram.splitlines())
         assert [row for row in rows if any(map(str.isalpha, row))] == layers

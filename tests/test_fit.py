@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.tuner.interposer import Ledger
-from hostfit.tuner.interposer.comparison import COMPARING, Comparison
+from hostfit.tuner.doors.comparison import COMPARING, Comparison
+from hostfit.tuner.doors.ledger import Handling, Ledger
 
 pytestmark = pytest.mark.device
 
@@ -101,21 +101,24 @@ def build_caller(terminal, blas, integer):
 
 
 @pytest.fixture(scope="module")
-def preloaded(new_terminal, blas):
-    """A terminal, and the variables that preload a library which has beaten Netlib's."""
+def preloaded(new_terminal):
+    """A terminal, and the variables that preload a library. Its rival always loses."""
     terminal = new_terminal()
     (terminal.folder / "sizes.csv").write_text("m,n,k,ta\n200,8,96,T\n200,1,96,T\n")
-    words = ("--shapes=sizes.csv", "--budget=4", "--threads=1", "--blas", blas["int"])
+    routines = (f"void sgem{each}_() {{ usleep(20000); }}" for each in "mv")
+    terminal.compile("slow.so", f"int usleep(unsigned); {' '.join(routines)}")
+    words = ("--shapes=sizes.csv", "--budget=2", "--threads=1", "--blas=slow.so")
     report = terminal.json("tune.library", "host", *words)
     assert (report["served"], report["baseline"]) == (
         ["200x8x96 TN", "200x1x96 TN"],
-        "libblas.so.3",
+        "slow.so",
     )
     path = Path(report["preload"])
     environ = {"LD_PRELOAD": path.name, "LD_LIBRARY_PATH": path.parent, "OMP_NUM_THREADS": 1}
     return terminal, environ
 
 
+@pytest.mark.usefixtures("shared_probes")
 def test_a_trace_counts_across_threads_and_children_and_is_a_workload(terminal):
     result = terminal.invoke("tune.trace", "--json", "--", sys.executable, "-c", NUMPY)
     shapes = {row["m"]: row for row in json.loads(result.stdout)["shapes"]}
@@ -158,11 +161,12 @@ def test_a_comparison_shares_and_checks_the_calls_in_one_process(preloaded, blas
     terminal, environ = preloaded
     program = build_caller(terminal, blas, "int")
     with Ledger() as ledger:
-        compared = terminal.run(program, 320, **environ, **COMPARING, **ledger.variables)
+        compared = terminal.run(program, 320, **environ, **{COMPARING: 1}, **ledger.variables)
         trace = ledger.read()
     assert compared.stdout == terminal.run(program, 320).stdout
     rows = [row for row in trace.rows if (row.routine, row.size.m) == ("sgemm_", 200)]
-    counts = [sum(getattr(row, n) for row in rows) for n in ("served", "forwarded", "agreed")]
+    ways = Handling.SERVED, Handling.FORWARDED, Handling.AGREED
+    counts = [sum(row.calls for row in rows if row.handling is each) for each in ways]
     assert counts == [160, 140, 20]
     # The other size is called only once in each way, so its checks are what is timed.
     assert {str(each) for each in Comparison([trace]).ratios} == {"200x8x96 TN", "200x1x96 TN"}
@@ -249,7 +253,7 @@ def test_candidates_that_fail_hang_or_take_too_much_memory_are_dropped(fitted):
     assert "did not end" in faults["mimalloc"]
     assert "allowance" in faults["glibc"]
     assert "0% of its time in GEMM" in faults["gemm"]
-    assert said.startswith("The command will usually run at most")
+    assert said.startswith("The command will run about")
     assert "&lt;b&gt;" in Path(fit["report"]).read_text()
 
 
@@ -330,6 +334,26 @@ def test_a_damaged_result_is_named_and_the_profile_still_applies(fitted, termina
         ((), 2, "the command is missing"),
     ],
 )
+@pytest.mark.usefixtures("shared_probes")
 def test_a_fit_that_cannot_start_says_why_and_keeps_nothing(terminal, words, status, message):
     assert message in terminal.refusal("fit", *words, status=status)
     assert not (terminal.folder / "data").exists()
+
+
+@pytest.mark.long
+def test_a_fit_on_a_busy_machine_says_so_and_keeps_nothing(terminal, crowd):
+    work = "import time\nwhile time.process_time() < 0.15: pass"
+    words = ("fit", "--time-limit=8", "--", sys.executable, "-c", work)
+    terminal.refusal("fit", "--", "false", status=1)  # which builds the probes
+    with crowd(3):
+        assert "too busy" in terminal.refusal(*words, status=1, HOSTFIT_ALLOW_BUSY="")
+    assert terminal.json("profile.list") == {"profiles": []}
+
+
+@pytest.mark.long
+def test_a_trace_on_a_busy_machine_gives_counts_and_no_times(terminal, crowd):
+    terminal.invoke("tune.trace", "--", "true")  # which builds the tracer
+    with crowd(3):
+        traced = terminal.json("tune.trace", "--", sys.executable, "-c", NUMPY)
+    assert {each["seconds"] for each in traced["shapes"]} == {None}
+    assert len(terminal.json("tune.shapes", "work/trace.csv")["shapes"]) == len(traced["shapes"])

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -11,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.fit.bench import CHANGED_ANSWER
+from hostfit.fit.running.runs import CHANGED_ANSWER
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("shared_probes")]
 
 ROOT = Path(__file__).parent.parent
 # Its score is made up from its environment, so that no test depends on a real time.
@@ -26,19 +27,12 @@ faster) echo score 1; echo "job $$ sum nan" ;;
 *) echo score 4; echo "job $$ sum 2.50000" ;;
 esac
 """
-FIT = ("fit", "--json", r"--metric=score (\S+)", "--try", "MODE=fast,faster", "--", "sh", "app")
-
-
-@pytest.fixture(scope="module")
-def probes(tmp_path_factory):
-    return tmp_path_factory.mktemp("probes")
+OPTIONS = ("--json", "--ignore-file=runs", r"--metric=score (\S+)", "--try", "MODE=fast,faster")
+FIT = ("fit", *OPTIONS, "--", "sh", "app")
 
 
 @pytest.fixture
-def terminal(terminal, probes):
-    """The tests share one build of the probes."""
-    (terminal.folder / "cache/hostfit").mkdir(parents=True)
-    (terminal.folder / "cache/hostfit/tracer").symlink_to(probes)
+def terminal(terminal):
     (terminal.folder / "app").write_text(APP)
     (terminal.folder / "settings").write_text("fast=2 sum=2.50001")
     return terminal
@@ -52,12 +46,13 @@ def kept(fit):
     return [each["name"] for each in fit["changes"]]
 
 
-def kill_during_run(terminal, number):
+def kill_during_run(terminal, number, how=signal.SIGKILL):
     with terminal.start("hostfit", *FIT, HOSTFIT_TEST_PAUSE=number) as process:
         while not (terminal.folder / "paused").exists():
             assert process.poll() is None
             time.sleep(0.05)
-        process.send_signal(signal.SIGKILL)
+        process.send_signal(how)
+        return process.communicate()[0]
 
 
 def test_a_changed_answer_is_dropped_and_a_profile_is_checked_again(terminal):
@@ -114,17 +109,6 @@ def test_stored_runs_are_not_used_after_a_change(terminal, change):
     assert runs(terminal) == 6 + json.loads(result.stdout)["runs"]
 
 
-def test_a_time_limit_keeps_the_default_if_nothing_is_proved_and_the_next_fit_goes_on(terminal):
-    limited = terminal.json(FIT[0], "--time-limit=6", *FIT[2:], HOSTFIT_TEST_PAUSE=5)
-    assert (limited["is_cut_short"], limited["changes"], limited["speedup"]) == (True, [], 1)
-    assert "within the time limit" in terminal.invoke("profile.show", "default").stdout
-    assert kept(terminal.json(FIT[0], *FIT[2:])) == ["MODE=fast"]
-    pause = runs(terminal) + 3
-    again = terminal.invoke(FIT[0], "--time-limit=4", *FIT[2:], HOSTFIT_TEST_PAUSE=pause, status=1)
-    assert "the profile default stays as it is" in again.stderr
-    assert kept(terminal.json("profile.show", "default")) == ["MODE=fast"]
-
-
 def test_a_plan_never_runs_the_command_or_writes_a_file(terminal):
     before = sorted(terminal.folder.rglob("*"))
     plan = terminal.run("hostfit", FIT[0], "--plan", "--prepare=touch x", *FIT[1:]).stdout
@@ -134,7 +118,9 @@ def test_a_plan_never_runs_the_command_or_writes_a_file(terminal):
 
 
 def test_a_program_that_only_waits_takes_two_runs_and_has_nothing_to_compare(terminal):
-    said = terminal.invoke("fit", "--", "sh", "-c", "echo >> runs run; sleep 0.5").stdout
+    said = terminal.invoke(
+        "fit", "--ignore-file=runs", "--", "sh", "-c", "echo >> runs run; sleep 3"
+    ).stdout
     assert "There was nothing to compare" in said
     assert "No change could matter" in said
     assert runs(terminal) == 2
@@ -142,7 +128,8 @@ def test_a_program_that_only_waits_takes_two_runs_and_has_nothing_to_compare(ter
 
 def test_ignored_input_is_named_and_given_input_reaches_each_run(terminal):
     fit = (
-        "hostfit fit --metric='score (.)' {} -- sh -c 'read n; echo score ${{n:-1}}; echo $n >>in'"
+        "hostfit fit --ignore-file=in --metric='score (.)' {} "
+        "-- sh -c 'read n; echo score ${{n:-1}}; echo $n >>in'"
     )
     assert "input is ignored" in terminal.run("sh", "-c", f"echo 7 | {fit.format('')}").stderr
     (terminal.folder / "in").unlink()
@@ -184,15 +171,26 @@ SMALL_MODEL = """
 import pathlib, string, transformers as t
 words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase, "never", "view"]
 sizes = {"n_layers": 1, "dim": 256, "hidden_dim": 1024, "n_heads": 4, "initializer_range": 0.1}
-model = t.DistilBertForSequenceClassification(t.DistilBertConfig(vocab_size=40, **sizes))
-model.save_pretrained("model")
-pathlib.Path("model/vocab.txt").write_text("\\n".join(words))
+for name in "model", "other":
+    model = t.DistilBertForSequenceClassification(t.DistilBertConfig(vocab_size=40, **sizes))
+    model.save_pretrained(name)
+    pathlib.Path(name, "vocab.txt").write_text("\\n".join(words))
 """
+
+
+def fit_with_one_wrong_value(terminal, line, value):
+    """Run a fit of the manual's. With no other change to try, it ends after a few runs."""
+    hostfit = shlex.join(terminal.with_one_lever("TriedValues"))
+    line = line.replace("hostfit fit", f"{hostfit} fit --json --try {value}")
+    fit = json.loads(terminal.run("sh", "-c", line).stdout)
+    ((name, fault),) = ((each["name"], each["fault"]) for each in fit["candidates"])
+    assert (name, fault.startswith(CHANGED_ANSWER), fit["changes"]) == (value, True, [])
+    return fit, fault
 
 
 @pytest.mark.device
 def test_the_walk_throughs_service_is_fitted_under_load_and_shipped(terminal, lacking):
-    """A small model stands in for the pretrained one, and the fit is cut short."""
+    """A small model stands in for the pretrained one."""
     python = os.environ.get("HOSTFIT_TEST_PYTHON") or lacking("HOSTFIT_TEST_PYTHON")
     terminal.environ |= {"MODEL": "model", "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     terminal.run(python, "-c", SMALL_MODEL)
@@ -203,10 +201,9 @@ def test_the_walk_throughs_service_is_fitted_under_load_and_shipped(terminal, la
     page = (ROOT / "docs/guide-pytorch.md").read_text()
     page = page.replace("8471", str(port)).replace("python examples/sen", f"{python} examples/sen")
     _, fitting, shipping = re.findall(r"```sh\n(.*?)```", page, re.S)
-    fitting = fitting.replace("hostfit fit", "hostfit fit --json --budget 3 --time-limit 60")
-    fit = json.loads(terminal.run("sh", "-c", fitting).stdout)
-    assert (fit["compared"]["numbers"], fit["gemm"]["share"] > 0) == (60, True)
-    assert not [each for each in fit["candidates"] if CHANGED_ANSWER in (each["fault"] or "")]
+    fit, fault = fit_with_one_wrong_value(terminal, fitting, "MODEL=other")
+    assert fit["compared"]["numbers"] == 61  # one is --ready's
+    assert "became" in fault
     with socket.socket() as client:
         assert client.connect_ex(("127.0.0.1", port))
     said = terminal.run("sh", "-ec", shipping).stdout
@@ -220,10 +217,40 @@ def test_the_manuals_training_loop_is_fitted_by_its_first_seconds(terminal, lack
     shutil.copytree(ROOT / "examples", terminal.folder / "examples")
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/fit.md").read_text(), re.S)
     (line,) = (each.replace("python ", f"{python} ") for each in blocks if "train.py" in each)
-    line = line.replace("hostfit fit", "hostfit fit --json --budget 3 --time-limit 60")
+    (terminal.folder / "seed").mkdir()
+    (terminal.folder / "seed/sitecustomize.py").write_text(
+        "import torch; usual = torch.manual_seed; torch.manual_seed = lambda n: usual(n + 1)"
+    )
     # Beside another test, threads that spin would make it many times slower.
-    fit = json.loads(terminal.run("sh", "-c", line, OMP_NUM_THREADS=1).stdout)
-    assert not [each for each in fit["candidates"] if CHANGED_ANSWER in (each["fault"] or "")]
-    assert "loss" in fit["compared"]["examples"][0]
-    assert fit["gemm"]["share"] > 0
-    assert fit["runs"] > 2
+    terminal.environ["OMP_NUM_THREADS"] = "1"
+    fit, fault = fit_with_one_wrong_value(terminal, line, "PYTHONPATH=seed")
+    assert ("loss" in fault, fit["higher_is_better"]) == (True, True)
+
+
+def test_a_fit_under_a_profile_takes_it_off_or_refuses(terminal):
+    terminal.invoke(*FIT)
+    inner = ("hostfit", FIT[0], "--name=inner", *FIT[1:])
+    under = terminal.run("hostfit", "env.run", "--profile=default", "--", *inner)
+    assert json.loads(under.stdout)["speedup"] == 2
+    terminal.invoke("profile.export", "default", "out")
+    assert "would pass for the default" in terminal.run("out/run", *inner, status=2).stderr
+
+
+def test_an_interruption_keeps_what_is_proved_and_saves_no_empty_profile(terminal):
+    kill_during_run(terminal, 6)
+    late = terminal.refusal(FIT[0], "--time-limit=0.01", *FIT[2:], status=1)
+    assert ("No profile is saved" in late, terminal.json("profile.list")["profiles"]) == (True, [])
+    # The proof is over by the last run, which is the only one under the probes with a change.
+    pause = '[ -z "${HOSTFIT_PROBE_SPANS-}" ] || [ -z "${MODE-}" ] || { touch paused; sleep 600; }'
+    (terminal.folder / "app").write_text(f"{pause}\n{APP}")
+    (terminal.folder / "paused").unlink()
+    kill_during_run(terminal, 0)
+    assert kept(terminal.json(FIT[0], "--time-limit=0.01", *FIT[2:])) == ["MODE=fast"]
+    (terminal.folder / "paused").unlink()
+    assert kept(json.loads(kill_during_run(terminal, 0, signal.SIGINT))) == ["MODE=fast"]
+
+
+def test_a_value_that_may_do_anything_needs_an_answer(terminal):
+    line = 'echo "100%|#####| 4/4 [00:02<00:00, 1.9it/s]"; [ "$MODE" ] && echo s 1 || echo s 2'
+    said = terminal.invoke("fit", "--try=MODE=a", r"--metric=s (\d)", "--", "sh", "-c", line).stdout
+    assert "Not kept: MODE=a, as it may change the answer, and there is none to compare" in said

@@ -9,15 +9,8 @@ from pathlib import Path
 import pytest
 
 from hostfit.buildcfg import Build
-from hostfit.flags import (
-    FlagsError,
-    FlagSet,
-    FlagWarning,
-    SettingsError,
-    cinn,
-    load_catalog,
-    resolve,
-)
+from hostfit.datafiles import SettingsError
+from hostfit.flags import FlagsError, FlagSet, FlagWarning, cinn, load_catalog, resolve
 from hostfit.hwinfo import BudgetSettings
 from hostfit.tasks import data_file
 

@@ -11,8 +11,8 @@ from hostfit.datafiles import load_record
 from hostfit.tasks import configs
 from hostfit.tuner import load_target
 from hostfit.tuner.engine.logic import read_logic
+from hostfit.tuner.gemm import read_workload
 from hostfit.tuner.tensile import check_files, example
-from hostfit.tuner.workloads import read_workload
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 PIECES = [

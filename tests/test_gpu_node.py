@@ -31,6 +31,9 @@ def test_only_what_the_node_lacks_is_gathered(terminal, checkout):
     terminal.run(*words, "--python-version=3.12", "--out=wheels", **offline)
     names = sorted(path.name.split("-")[0] for path in (terminal.folder / "wheels").iterdir())
     assert names == ["invoke", "mdurl", "rich"]
+    (mine := terminal.folder / "wheels/invoke-3.0-py3-none-any.whl").write_text("my own build")
+    again = terminal.run(*words, "--python-version=3.12", "--out=wheels", **offline)
+    assert (mine.read_text(), again.stderr.count("stays as it is")) == ("my own build", 1)
     assert "needs Python" in terminal.run(*words, "--python-version=3.8", status=1).stderr
 
 
@@ -41,4 +44,5 @@ def test_a_trial_that_fails_leaves_its_logs_and_says_what_to_do(terminal, checko
     terminal.run(*words, status=1)
     assert "gather_wheels.py" in (terminal.folder / "gpu-trial/summary.txt").read_text()
     assert "No module named pip" in (terminal.folder / "gpu-trial/installer.log").read_text()
+    assert (terminal.folder / "gpu-trial").stat().st_mode & 0o077 == 0
     assert "is not empty" in terminal.run(*words, status=2).stderr

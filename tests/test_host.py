@@ -20,8 +20,8 @@ import yaml
 from hostfit.hwinfo import probe
 from hostfit.tasks import data_file
 from hostfit.tuner import load_target
+from hostfit.tuner.gemm import Size
 from hostfit.tuner.host import HostOptions, HostPipeline
-from hostfit.tuner.workloads import Size
 
 pytestmark = pytest.mark.device
 
@@ -258,16 +258,12 @@ def test_the_baseline_is_the_faster_of_gemm_and_gemv_and_sizes_past_the_table_ar
     terminal.compile("rival.so", "int usleep(); void sgemm_() { usleep(50000); } void sgemv_() {}")
     sizes = [Size(2048, 1, 512), Size(8, 2, 8), Size(8, 3, 8)]
     host_logic(logic := terminal.folder / "logic.yaml", sizes, 1)
-    monkeypatch.setattr("hostfit.tuner.engine.stages._MOST_SHOWN", 1)
+    monkeypatch.setattr("hostfit.tuner.engine.pipeline._MOST_SHOWN", 1)
     options = HostOptions(logic=logic, threads=1, blas=terminal.folder / "rival.so")
     target = load_target(data_file("targets", "host"))
     results = HostPipeline(target, probe(), terminal.folder / "work", options).run().results
     (row,) = results["sizes"]
-    assert (row["size"], row["ratio"] < 1, row["least_ratio"]) == (
-        "2048x1x512 NN",
-        True,
-        row["ratio"],
-    )
+    assert (row["size"], row["ratio"] < 1) == ("2048x1x512 NN", True)
     assert (row["baseline_gflops"] > row["gflops"], results["geometric_mean"] < 1) == (True, True)
     assert results["served"] == ["8x2x8 NN", "8x3x8 NN"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.tuner.interposer import Ledger
+from hostfit.tuner.doors.ledger import Ledger
 
 pytestmark = [
     pytest.mark.device,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.tuner.interposer import Ledger
+from hostfit.tuner.doors.ledger import Ledger
 
 pytestmark = [pytest.mark.device, pytest.mark.long]
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="MKL is for x86-64")

@@ -11,29 +11,46 @@ import json
 import os
 import shutil
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from hostfit import envinit, flags, hwinfo
 from hostfit.tasks.commands import COMMANDS
+from hostfit.tuner.doors.blas.stored import served_by
+from hostfit.tuner.doors.rules import Served
 from hostfit.tuner.engine.backend import read_kernel
 from hostfit.tuner.engine.logic import read_logic
 from hostfit.tuner.engine.trials import open_store
+from hostfit.tuner.gemm import Number, Size, Trans
 from hostfit.tuner.host.kernels import Kernel, KernelPlan
 from hostfit.tuner.pipeline.report import report_page
 from hostfit.tuner.tensile.configs.spaces import load_space
 
 RELEASED = Path(__file__).with_name("released")
 SECOND = RELEASED / "0.2.0"
+# Each removed module or name with its replacement, as the changelog gives them.
+MOVED = {
+    "hostfit.tuner.workloads": "hostfit.tuner.gemm",
+    "hostfit.tuner.fit": "hostfit.fit",
+    "hostfit.buildcfg.holding": "hostfit.datafiles.lock",
+    **{
+        f"hostfit.flags.{name}": f"hostfit.datafiles.{name}"
+        for name in (
+            *("SettingsError", "convert", "is_untouched", "load_record", "nearest", "parse_yaml"),
+            *("read_text", "read_yaml", "sealed", "suggestion", "write_text"),
+        )
+    },
+}
 
 
 def offered_by(name):
     """Return a task's options, a function's parameters, or those and the members of a class."""
     if name in COMMANDS:
         return {word for each in COMMANDS[name].options for word in each.spellings}
-    package, _, last = name.rpartition(".")
-    module = importlib.import_module(package)
+    package, _, last = MOVED.get(name, name).rpartition(".")
+    module = importlib.import_module(MOVED.get(package, package))
     assert last in module.__all__
     thing, words = getattr(module, last), set()
     with contextlib.suppress(TypeError, ValueError):
@@ -46,6 +63,13 @@ def offered_by(name):
 def test_each_released_name_keeps_its_options_parameters_and_members(folder):
     for name, *words in map(str.split, (folder / "surface.txt").read_text().splitlines()):
         assert set(words) <= offered_by(name), name
+
+
+def test_the_changelog_gives_each_removed_name_its_replacement(checkout):
+    rows = (checkout / "CHANGELOG.md").read_text().splitlines()
+    for old, new in MOVED.items():
+        words = old.rsplit(".", 1) + new.rsplit(".", 1)
+        assert any(all(word in row for word in words) for row in rows if row[:1] == "|"), old
 
 
 @pytest.mark.parametrize(("folder", "count"), [(RELEASED, 1), (SECOND, 2)], ids=["0.1.0", "0.2.0"])
@@ -97,19 +121,30 @@ def exported(terminal):
     return folder
 
 
-def test_a_profile_with_faulty_kernels_applies_and_says_how_to_renew_it(terminal, exported):
+def test_faulty_kernels_that_cannot_be_built_again_are_left_out(terminal, exported):
     stored = json.loads((exported / "profile.json").read_text())
     here = envinit.Profile.of(hwinfo.probe(), [], [])
     stored |= {"machine": here.machine, "cpuinfo": here.cpuinfo}
     (exported / "profile.json").write_text(json.dumps(stored))
-    remedy = "hostfit fit --name exported -- python app.py"
-    assert remedy in terminal.invoke("profile.show", exported).stdout
-    assert remedy in terminal.invoke("profile.export", exported, "again").stderr
+    assert "gemm is built again" in terminal.invoke("profile.show", exported).stdout
+    assert "gemm is left out" in terminal.invoke("profile.export", exported, "again").stderr
+    assert "new folder" in terminal.refusal("profile.export", exported, exported, status=1)
     for words in (("hostfit", "env.run", "--profile", exported, "--"), ("again/run",)):
-        result = terminal.run(*words, "printenv", "LD_PRELOAD", "OMP_NUM_THREADS")
-        preload, threads = result.stdout.splitlines()
-        assert (preload.endswith("libhostfit_preload.so"), remedy in result.stderr) == (True, True)
-        assert int(threads) == min(4, hwinfo.probe().usable_cores)
+        result = terminal.run(*words, "sh", "-c", "echo $LD_PRELOAD $OMP_NUM_THREADS")
+        assert int(result.stdout) == min(4, hwinfo.probe().usable_cores)
+
+
+def test_the_calls_that_a_released_library_serves_are_read_from_it(terminal):
+    box = "struct box { int low[3], high[3], kind, fewest, most, is_served; };"
+    table = (SECOND / "served.h").read_text()
+    terminal.compile("old.so", f"#include <stdint.h>\n{box}\n{table}const void *use = boxes;")
+    turned = Size(1536, 16, 384, Trans.T)
+    assert set(served_by(terminal.folder / "old.so")) == {
+        Served(turned, 1, 2),
+        Served(replace(turned, n=2), 2, 2, last=replace(turned, n=40)),
+        Served(replace(turned, n=7), 2, 2, is_refused=True),
+        Served(Size(8, 9, 64, Trans.N, Trans.T, Number.F64), 1, 1, is_batch=True),
+    }
 
 
 def test_an_export_replaces_a_released_one_unless_its_script_was_edited(terminal, exported):

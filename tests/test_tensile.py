@@ -452,6 +452,20 @@ def test_a_searchs_slow_speeds_are_gflops_and_outlive_a_failed_redo(tuning):
     assert "nothing was tuned" in tuning.invoke(*TUNE, *SHAPES, status=1).stderr
 
 
+def test_a_redone_search_keeps_the_users_files_and_its_logs_are_private(tuning):
+    words, work = (*tuning.search, "--until", "search"), tuning.folder / "w"
+    (mine := work / "logs/search/SSS_NN_1.log").parent.mkdir(parents=True)
+    mine.write_text("mine")
+    tuning.json(*words)
+    (store,) = work.glob("make/hostfit-made-up/*")
+    (store / "notes").write_text("mine")
+    tuning.json(*words, "--redo")
+    kept = [path for path in work.glob("set-aside/**/*") if path.is_file()]
+    assert [path.read_text() for path in (mine, *kept)] == ["mine", "mine"]
+    assert sorted(mine.parent.iterdir()) == [ours := mine.with_name("SSS_NN_1.1.log"), mine]
+    assert ours.stat().st_mode & 0o077 == 0
+
+
 def test_tensile_does_not_outlive_a_killed_search(tuning):
     noted = tuning.folder / "timed.pid"
     with tuning.start("invoke", *tuning.search, "--until", "search", FAULT="hang0") as process:

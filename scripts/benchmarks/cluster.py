@@ -17,13 +17,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import dask
+import yaml
 from distributed import LocalCluster
 from replay import Recorded
 
 from hostfit.hwinfo import probe
 from hostfit.tasks import data_file
 from hostfit.tuner import load_target
-from hostfit.tuner.engine.backend import Candidates
+from hostfit.tuner.engine.backend import KernelsToTry
+from hostfit.tuner.engine.cluster_keys import write_keys
 from hostfit.tuner.engine.racing import Standing
 from hostfit.tuner.engine.trials import Trial, Verdict
 from hostfit.tuner.host import HostOptions, HostPipeline
@@ -49,7 +52,7 @@ class Replay:
         return contextlib.nullcontext(self)
 
     def candidates(self, size, winners):
-        return Candidates(self, [kernel for _, kernel in winners])
+        return KernelsToTry(self, [kernel for _, kernel in winners])
 
     def starts(self):
         return map(Kernel, range(len(self._times)))
@@ -57,7 +60,7 @@ class Replay:
     def warm_up(self, *_):
         return ()
 
-    listed = neighbours = coordinates = family = warm_up
+    listed = neighbours = coordinates = group_of = warm_up
 
     def trial(self, size, kernel, best):
         return Trial(Verdict.OK, self._times[kernel.row] / 1000)
@@ -69,7 +72,10 @@ class Replay:
 @contextlib.contextmanager
 def workers(count):
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=count, **settings) as cluster:
+    with tempfile.TemporaryDirectory() as folder:
+        write_keys(keys := Path(folder, "keys.yaml"))
+        dask.config.update(dask.config.config, yaml.safe_load(keys.read_text()))
+    with LocalCluster(n_workers=count, protocol="tls://", **settings) as cluster:
         yield cluster.scheduler_address
 
 

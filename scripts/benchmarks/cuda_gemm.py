@@ -18,7 +18,7 @@ from hostfit.datafiles import load_record
 from hostfit.hwinfo import ToolkitSpec, probe
 from hostfit.tasks import data_file
 from hostfit.tuner.cuda.toolchain import find_toolchain
-from hostfit.tuner.workloads import read_workload
+from hostfit.tuner.gemm import read_workload
 
 
 def main():

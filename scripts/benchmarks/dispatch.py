@@ -14,13 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from hostfit.hwinfo import probe
-from hostfit.tuner import inspection
+from hostfit.tuner import doors
+from hostfit.tuner.doors.blas import build
+from hostfit.tuner.doors.rules import Served
 from hostfit.tuner.gemm import Size, Trans
 from hostfit.tuner.host import generator
 from hostfit.tuner.host.kernels import KernelPlan
 from hostfit.tuner.host.space import KernelSpace
 from hostfit.tuner.host.toolchain import find_toolchain
-from hostfit.tuner.interposer import Served, build
 
 MAIN = r"""#include <stdio.h>
 #include <time.h>
@@ -63,15 +64,15 @@ def main():
     served += [Served(replace(size, n=1), last=replace(size, n=200)) for size in sizes[::10]]
     with tempfile.TemporaryDirectory() as folder:
         sources = generator.write_library(Path(folder), plans, core, 1)["f32"].kernels
-        Path(folder, "served.h").write_text(build._served_header(served))
+        Path(folder, "served.h").write_text(build.served_header(served))
         Path(folder, "main.c").write_text(MAIN)
         sources = [name for name in sources if name not in ("driver.c", "f32/general.c")]
         flags = [
             *generator.FLAGS,
-            *core.unit.compiler_flags,
+            *core.compiler_flags,
             "-I.",
             "-If32",
-            f"-I{inspection.FOLDER}",
+            f"-I{doors.CORE}",
         ]
         command = [
             *toolchain.compiler.command,

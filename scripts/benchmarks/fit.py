@@ -6,7 +6,7 @@
 
 Each other program is fitted on a short run, by the seconds that it prints. Then a longer run is
 timed from outside, start-up and all: as it comes, under bigdl-llm-init's `-j` settings, and under
-the profile. The case `families` times batches that the fit never saw, `sleep` counts the gains
+the profile. The case `ranges` times batches that the fit never saw, `sleep` counts the gains
 claimed for `sleep 1`, and `forwarding` times a call that the preload library passes on.
 """
 
@@ -76,11 +76,11 @@ def measure(name, python, folder, rounds, rival):
     print(f"  outputs differ by {error:.1e} of the largest", flush=True)
 
 
-def families(python, rounds):
+def ranges(python, rounds):
     pinned, command = pinned_to(1), (python, HERE / "programs/blocks.py")
     seen = map(str, range(10, 15))
-    fit("families", (*pinned, HOSTFIT), "families", (*command, "20", os.devnull, *seen))
-    launchers = {"default": (), "profile": (HOSTFIT, "env.run", "--profile", "families", "--")}
+    fit("ranges", (*pinned, HOSTFIT), "ranges", (*command, "20", os.devnull, *seen))
+    launchers = {"default": (), "profile": (HOSTFIT, "env.run", "--profile", "ranges", "--")}
     for steps, batches in ((300, [1]), (10, range(2, 41)), (4, [1000])):
         gains = []
         for turn in range(rounds):
@@ -118,7 +118,7 @@ def forwarding(folder, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument(
-        "cases", nargs="*", default=[*pretrained.SUITE, *CASES, "families", "forwarding", "sleep"]
+        "cases", nargs="*", default=[*pretrained.SUITE, *CASES, "ranges", "forwarding", "sleep"]
     )
     parser.add_argument("--python", default=sys.executable, help="with torch and transformers")
     parser.add_argument("--rival", help="another hostfit command, whose profile is timed too")
@@ -135,8 +135,8 @@ def main():
                 sleep()
             elif name in pretrained.SUITE:
                 pretrained.measure(name, options)
-            elif name == "families":
-                families(options.python, options.rounds)
+            elif name == "ranges":
+                ranges(options.python, options.rounds)
             elif name == "forwarding":
                 forwarding(Path(folder), options.rounds)
             else:

@@ -23,7 +23,7 @@ from functools import partial
 from pathlib import Path
 
 from hostfit.hwinfo import probe
-from hostfit.tuner.workloads import read_workload
+from hostfit.tuner.gemm import read_workload
 
 LIBC = ctypes.CDLL(None)
 LIBC.malloc.restype = ctypes.c_void_p

@@ -45,15 +45,24 @@ def measure(name, options):
     os.environ["MODEL"], program = case.model, FOLDER / f"{case.program}.py"
     other, short = (program, "other", str(3 * case.steps)), (program, "seen", str(case.steps))
     launchers = {"default": ()}
-    for weights in case.weights:
+
+    def options_for(weights):
         tolerance = TOLERANCES.get(weights, case.tolerance)
         words = "--answer", r"score (\S+)", "--weights", weights
-        words += ("--tolerance", tolerance) if tolerance else ()
-        profile = f"{name}.{weights}"
+        return (*words, "--tolerance", tolerance) if tolerance else words
+
+    for weights in case.weights:
+        profile, words = f"{name}.{weights}", options_for(weights)
         fit(f"{name}, weights {weights}", (*pinned, HOSTFIT), profile, (python, *short), words)
         launchers[weights] = HOSTFIT, "env.run", "--profile", profile, "--"
     if rival := options.rival:
-        fit(f"{name}, rival", (*pinned, rival), f"{name}.rival", (python, *short))
+        fit(
+            f"{name}, rival",
+            (*pinned, rival),
+            f"{name}.rival",
+            (python, *short),
+            options_for("exact"),
+        )
         launchers["rival"] = rival, "env.run", "--profile", f"{name}.rival", "--"
     commands = {title: (*launcher, python, *other) for title, launcher in launchers.items()}
     if not options.profiles_only:

@@ -21,9 +21,8 @@ def planned(write_tree, tmp_path):
     """Plans a project from its CMake code. Without a language, no compiler has to be examined."""
 
     def run(code, files=(), *, language="NONE", cmake="3.18", target=None, environ=(), **request):
-        source = write_tree(
-            {"CMakeLists.txt": HEAD.format(cmake, language) + code, **dict(files)}, "a project"
-        )
+        files = {"CMakeLists.txt": HEAD.format(cmake, language) + code, **dict(files)}
+        source = write_tree(files, request.pop("folder", "a project"))
         before = sorted(source.rglob("*"))
         environ = os.environ | {"KIT_HOME": str(tmp_path)} | dict(environ)
         request = Request(source, **request)

@@ -5,16 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from hostfit.buildcfg import (
-    Build,
-    BuildError,
-    MissingPrerequisites,
-    check_program,
-    find_c_compiler,
-    job_count,
-    run_command,
-)
+from hostfit.buildcfg import Build, MissingPrerequisites, check_program, find_c_compiler, job_count
 from hostfit.hwinfo import probe
+from hostfit.processes import BuildError, run_command
 
 pytestmark = pytest.mark.toolchain
 

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hostfit.buildcfg import BuildError, Profile
+from hostfit.buildcfg import Profile
 from hostfit.buildcfg.config_file import config_text
 from hostfit.buildcfg.gpus import for_cuda_devices
 from hostfit.buildcfg.presets import presets_text
 from hostfit.buildcfg.profiles import Rule
 from hostfit.buildcfg.tool import CMake, ninja_program
 from hostfit.hwinfo import probe
+from hostfit.processes import BuildError
 
 HEAD = "cmake_minimum_required(VERSION 3.18)\nproject(Demo {})\n"
 GPU = {"proc/driver/nvidia/gpus/0000:01:00.0/information": ""}
@@ -293,6 +294,18 @@ def test_any_text_reaches_cmake_unchanged_through_config_cmake_and_a_preset(tmp_
         [CMake.bundled().program, "--preset", "x"], cwd=folder, check=True, capture_output=True
     )
     assert (folder / "seen").read_text() == f"{text}|{line}|{line}"
+
+
+def test_a_preset_without_a_digest_is_written_again_unless_it_was_edited(tmp_path):
+    def add(jobs):
+        values = {"settings": {"A": "ours"}, "environment": {}, "vendor": {}}
+        return presets_text(path, "ours", folder=tmp_path, jobs=jobs, **values)
+
+    path = tmp_path / "presets.json"
+    path.write_text(add(1).replace('"digest"', '"other"').replace('"A": "ours"', '"A": "mine"'))
+    data = json.loads(add(2))
+    assert data["configurePresets"][0]["cacheVariables"] == {"A": "mine"}
+    assert data["buildPresets"][0]["jobs"] == 2
 
 
 def test_the_users_presets_stay_and_a_file_that_cannot_be_added_to_is_refused(tmp_path):

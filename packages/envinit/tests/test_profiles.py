@@ -253,6 +253,14 @@ def test_replacing_and_removing_keep_earlier_profiles_and_the_users_files(profil
     assert not (profiles.root / "app.old-3").exists()
 
 
+def test_removing_keeps_an_edited_record(profiles):
+    save(profiles, [])
+    path = profiles.root / "app/profile.json"
+    path.write_text(edited := path.read_text().replace('"app"', '"app --mine"'))
+    profiles.remove("app")
+    assert (profiles.names(), [*contents(path.parent).values()]) == ([], [edited.encode()])
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

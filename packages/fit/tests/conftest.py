@@ -1,13 +1,14 @@
 import runpy
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from hostfit.fit import FitOptions
-from hostfit.fit.evidence import Evidence, Shares
-from hostfit.fit.observing.observation import Observation
-from hostfit.fit.runs import Run
+from hostfit.fit.looking.evidence import Evidence, Shares
+from hostfit.fit.measuring.observation import Observation
+from hostfit.fit.running.runs import Run
 from hostfit.hwinfo import probe
 
 
@@ -32,6 +33,14 @@ def evidence():
         return made
 
     return make
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Adding to its `skipped` makes so many seconds pass at once."""
+    state, real = SimpleNamespace(skipped=0), time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: real() + state.skipped)
+    return state
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 
-from hostfit.fit.runs import Run
+from hostfit.fit.running.runs import Run
 from hostfit.fit.selection.selector import Field, Selector
 
 ALLOCATORS = ("glibc", "jemalloc", "mimalloc", "tcmalloc")

@@ -10,7 +10,11 @@ from hypothesis import strategies as st
 
 from hostfit.fit import FitOptions
 from hostfit.fit.answers.answers import Answers
-from hostfit.fit.runs import Printed, Run
+from hostfit.fit.answers.arithmetic import Arithmetic
+from hostfit.fit.running import excerpts
+from hostfit.fit.running.excerpts import Excerpt
+from hostfit.fit.running.load_reports import split_reports
+from hostfit.fit.running.runs import Printed, Run
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 TEXTS = st.lists(
@@ -18,8 +22,9 @@ TEXTS = st.lists(
 ).map("".join)
 
 
-def run(out, err="", **more):
-    return Run(1, 1, 0, printed=(Printed(out, **more), Printed(err)))
+def run(out, err="", *, value=1, **more):
+    printed = Printed(out, **more), Printed(err)
+    return Run(1, value, 130 << 20, printed=printed, reports=split_reports(out)[1])
 
 
 def learnt(*defaults, **options):
@@ -44,14 +49,19 @@ def learnt(*defaults, **options):
         ("elapsed: 2\nseconds=3\nreal\t0m2.1s", "elapsed: 1\nseconds=1\nreal\t0m1.0s"),
         ('{"latency_ms": 12, "tokens_per_second": 3}', '{"latency_ms": 5, "tokens_per_second": 7}'),
         ('"latency_ms": {"p50": 20, "p99": 24}', '"latency_ms": {"p50": 10, "p99": 12}'),
-        ("2026-12-26 23:59:59,120 INFO done", "2026-12-27 00:00:01,007 INFO done"),
+        ("took 1.60ms", "took 640.00us"),
+        ("step 1.20s/it", "step 1.61it/s"),
+        ("epoch done in 0:42", "epoch done in 0:21"),
+        ("-------- results ------\n|  a  |", "--- results ----\n| a |"),
+        ("ok 3 ■■■■■■", "ok 3 ■■"),
+        ("100%|##| 2/2 [00:30<00:00,  1.50s/it, loss=1]", "100%|##| 2/2 [00:01<00:00, 9.66it/s]"),
         ("peak 120 MiB on 2 threads, 31.5 it/s", "peak 150 MiB on 1 thread, 60.0 it/s"),
         ("10%\r50%\r100%\nend\r\n", "70%\r100%\nend\r\n"),
         ("nan is expected", "nan  is expected"),
     ],
 )
 def test_rounding_and_timings_are_no_change(default, other):
-    assert learnt(default, default).change_in(run(other)) is None
+    assert learnt(default, default).change_in(run(other, value=0.5)) is None
 
 
 @pytest.mark.parametrize(
@@ -77,10 +87,81 @@ def test_rounding_and_timings_are_no_change(default, other):
         ("a", "a\nfallback"),
         ("r 1\nr 2\nr 3", "r 1\nr 2"),
         ("", "error"),
+        ("[0. 1. 1.]", "[1. 0. 0.]"),
+        ("p 1e-07", "p 2e-07"),
+        ("bond duration: 7.25", "bond duration: 912.5"),
+        ("bond duration: 7.25", "bond duration: 7.95"),
+        ("delivery in 35 minutes", "delivery in 18 minutes"),
+        ("wind 12.5 m/s", "wind 99.1 m/s"),
+        ("disk needed: 16 GB", "disk needed: 8 GB"),
+        ("found 300 threads in the forum", "found 200 threads in the forum"),
+        ("due 2027-01-05", "due 2027-03-09"),
+        ("read2 *", "read2 +"),
+        ("9%|#| 2/2 [00:30<00:00, 1.5s/it, loss=1]", "9%|#| 2/2 [00:30<00:00, 1.5s/it, loss=nan]"),
+        ("AC---GT", "AC----GT"),
+        ("#..#\n.##.", "#..#\n####"),
     ],
 )
 def test_a_changed_number_word_or_line_is_found(default, other):
-    assert learnt(default, default).change_in(run(other))
+    assert learnt(default, default).change_in(run(other, value=0.5))
+
+
+def test_a_new_warning_is_no_change_but_a_new_error_is():
+    assert learnt("3").change_in(run("3", "UserWarning: an error is possible")) is None
+    assert "40 records" in learnt("3").change_in(run("3", "ERROR: 40 records failed"))
+
+
+def test_a_moment_is_free_once_it_has_moved_on():
+    answers = learnt("2026-12-26 23:59:58,120 INFO sum 3", "2026-12-26 23:59:59,120 INFO sum 3")
+    assert answers.change_in(run("2026-12-27 00:00:01,007 INFO sum 3")) is None
+    assert answers.change_in(run("2026-12-27 00:00:01,007 INFO sum 4"))
+
+
+def test_a_slowed_run_tells_timings_from_results_whatever_their_words():
+    answers = learnt(*["duration 7.25, ticks 40, 2"] * 2, metric=r", (\d)$")
+    faster = run("duration 3.61, ticks 20, 1", value=0.5)
+    assert answers.change_in(faster)
+    answers.learn_slowed(run("duration 7.25, ticks 81, 4", value=2))
+    assert answers.change_in(run("duration 7.25, ticks 20, 1", value=0.5)) is None
+    assert answers.change_in(faster)
+
+
+@pytest.mark.parametrize(
+    ("default", "other"),
+    [
+        ("Latency:\n1 [5]\n2 [3]\n3 [0]", "Latency:\n1 [8]\n2 [0]\n3 [0]"),
+        ("5 ms: 1\n10 ms: 7\n20 ms: 2", "5 ms: 8\n10 ms: 2\n20 ms: 0"),
+        ("slow 3 |###", "slow 0 |"),
+        ("histogram 1 7 2", "histogram 8 2 0"),
+    ],
+)
+def test_a_histogram_is_blamed_only_on_a_part_that_could_change_an_answer(default, other):
+    answers, changed = learnt(f"{default}\nsum 4"), run(f"{other}\nsum 4")
+    blamed = [each for each in Arithmetic if answers.change_in(changed, each)]
+    assert blamed == [Arithmetic.REORDERED, Arithmetic.ROUNDED, Arithmetic.UNKNOWN]
+    assert answers.change_in(run(f"{other}\nsum 5"), Arithmetic.SAME)
+
+
+def test_only_checked_kernels_may_drift_and_only_so_far():
+    answers = learnt("loss 0.52310")
+    kept = [each for each in Arithmetic if not answers.change_in(run("loss 0.52410"), each)]
+    assert kept == [Arithmetic.CHECKED]
+    assert answers.change_in(run("loss 0.54"), Arithmetic.CHECKED)
+    assert learnt("0.52310", tolerance=1e-4).change_in(run("0.52410"), Arithmetic.CHECKED)
+
+
+def test_a_bar_a_timing_or_a_log_is_no_answer_for_a_part_that_needs_one():
+    bar = "Batches: 100%|██████████| 4/4 [00:02<00:00,  1.91it/s]"
+    answers = learnt(*(run(f"took 2.{n} s\n======", f"Loading the model\n{bar}") for n in (1, 7)))
+    assert [each for each in Arithmetic if not answers.can_judge(each)] == [*Arithmetic][-2:]
+    assert learnt("POSITIVE").can_judge(Arithmetic.UNKNOWN)
+
+
+def test_a_line_that_comes_and_goes_excuses_no_other():
+    answers = learnt("retrying\nsum 3\nmean 4", "sum 3\nmean 4", "sum 3\nmean 4\nslow disk")
+    assert answers.change_in(run("sum 3\nmean 4")) is None
+    assert answers.change_in(run("sum 3\nmean 4\nerrors 9"))
+    assert answers.change_in(run("retrying\nsum 5\nmean 4"))
 
 
 def test_the_line_that_differs_is_shown_where_it_differs():
@@ -178,11 +259,23 @@ def test_a_run_that_is_cut_off_is_compared_as_far_as_both_got():
     assert answers.change_in(steps(0.91, 0.82, 0.73, "nan"))
 
 
-def test_both_ends_and_the_middle_of_a_long_output_count():
-    answers = learnt(run("a\n", tail="\ny\nz 1.0\n", digest="1"))
-    assert answers.change_in(run("a\n", tail="x\nw\ny\nz 1.00001\n", digest="2")) is None
-    assert answers.change_in(run("a\n", tail="\ny\nz 2.0\n", digest="2"))
-    assert "middle" in answers.change_in(run("a\n", tail="\ny\nz 1.0\n", digest="2"))
+@pytest.mark.parametrize("seed", range(5))
+def test_both_ends_and_the_middle_of_a_long_output_count(monkeypatch, seed):
+    monkeypatch.setattr(excerpts, "KEPT_BYTES", 700)
+    rng = random.Random(seed)
+
+    def printed(seconds, changed=None):
+        rows = [f"row {'changed' if at == changed else at}" for at in range(500)]
+        content, excerpt = "\n".join([f"s {seconds}", *rows, f"s {seconds}\n"]).encode(), Excerpt()
+        while content:
+            excerpt.add(content[: (count := rng.randrange(1, 300))])
+            content = content[count:]
+        return Run(1, 1, 0, printed=[excerpt.printed()])
+
+    answers = learnt(printed(2), printed(2.125), metric=r"s (\S+)")
+    assert answers.change_in(printed(0.0009765625)) is None
+    assert all(answers.change_in(printed(1, at)) for at in range(0, 500, 7))
+    assert "middle" in answers.change_in(printed(1, 250))
 
 
 def test_answer_and_tolerance_say_what_counts():

@@ -6,11 +6,11 @@ import sys
 import pytest
 
 from hostfit.fit import FitOptions
-from hostfit.fit.evidence import Evidence
-from hostfit.fit.observing.observation import Observation, Probes, observe
-from hostfit.fit.observing.samples import Sample
+from hostfit.fit.looking.evidence import Evidence
+from hostfit.fit.measuring.observation import Observation, Probes, observe
+from hostfit.fit.measuring.samples import Sample
 from hostfit.fit.running.runner import Limits, Runner
-from hostfit.fit.runs import Run, Window
+from hostfit.fit.running.runs import Run, Window
 
 PROGRAM = """import numpy as np, sys, time
 open(sys.argv[1]).close()
@@ -64,7 +64,7 @@ def test_a_real_program_shows_its_products_imports_libraries_and_files(tmp_path)
     options = FitOptions([sys.executable, "-c", PROGRAM, str(data)], metric=r"seconds (\S+)")
     runner = Runner(options, os.environ, print)
     seen = observe(
-        lambda e, look: runner.run(e, Limits(), look), os.environ, Probes.build(tmp_path)
+        lambda e, look, _: runner.run(e, Limits(), look), os.environ, Probes.build(tmp_path)
     )
     assert not seen.run.fault
     assert str(seen.trace.rows[0].size) == "200x200x200 NN"

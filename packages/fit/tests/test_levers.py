@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 
 from hostfit.datafiles import convert
 from hostfit.envinit import Preset
+from hostfit.envinit.hooks import write_hook
 from hostfit.fit import FitOptions
-from hostfit.fit.candidates import Candidates
-from hostfit.fit.hooks import write_hook
+from hostfit.fit.levers.collector import HOOK
 from hostfit.fit.levers.gemm import TunedKernels
 from hostfit.fit.levers.idle_threads import IdleThreads
+from hostfit.fit.levers.offers import Offers
 from hostfit.fit.levers.presets import Presets
 from hostfit.fit.levers.threads import Threads
 from hostfit.fit.levers.tried import TriedValues
@@ -56,8 +57,8 @@ PRESETS = [
 
 
 def weighed(evidence, **options):
-    candidates = Candidates(FitOptions(["true"], **options), probe(), PRESETS, {})
-    candidates.weigh(evidence)
+    candidates = Offers(FitOptions(["true"], **options), probe(), PRESETS, {})
+    candidates.weigh(evidence, lambda _: True)
     return candidates
 
 
@@ -106,7 +107,7 @@ def test_parts_of_one_role_or_one_variable_are_rivals(evidence):
     candidates = weighed(evidence(), try_=["MINE=2,3", "X=1"])
     names = ("MINE=2", "MINE=3", "X=1", "mine", "heap", "other-heap")
     candidates.entered = {name: candidates.offered[name][1] for name in names}
-    assert {" ".join(sorted(pair)) for pair in candidates.field().rivals} == {
+    assert {" ".join(sorted(pair)) for pair in candidates.rivals()} == {
         *("MINE=2 MINE=3", "MINE=2 mine", "MINE=3 mine", "heap other-heap")
     }
 
@@ -136,14 +137,14 @@ def python(code, *folders):
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="it counts the collections of one design")
 def test_full_collections_wait_for_the_imports_and_then_come_as_ever(tmp_path):
     during, after, state = python(IMPORTING)
-    ours = python(IMPORTING, write_hook("collector", tmp_path))
+    ours = python(IMPORTING, write_hook(HOOK, tmp_path / "hook"))
     assert (int(during) > 3, ours[0]) == (True, "0")
     assert int(ours[1]) >= int(after) > 0
     assert ours[2] == state
 
 
 def test_a_hook_keeps_the_programs_thresholds_and_runs_the_users_own_sitecustomize(tmp_path):
-    hook = write_hook("collector", tmp_path)
+    hook = write_hook(HOOK, tmp_path / "hook")
     (tmp_path / "sitecustomize.py").write_text("MARK = 7")
     code = (
         "import gc, sys, sitecustomize; gc.set_threshold(5, 6, 7); import json; gc.collect();"

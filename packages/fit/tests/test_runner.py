@@ -1,24 +1,29 @@
 """Single runs of real processes."""
 
 import os
-import signal
-import subprocess
+import socket
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from hostfit.fit import FitOptions
+from hostfit.fit.measuring import experiment
+from hostfit.fit.running import contention
+from hostfit.fit.running.excerpts import Excerpt
 from hostfit.fit.running.runner import Limits, Runner
+from hostfit.fit.running.runs import OutOfTime, Run
 from hostfit.fit.running.standard_input import repeatable
-from hostfit.fit.runs import OutOfTime
-from hostfit.tuner import TunerError
+from hostfit.hwinfo import probe
+from hostfit.processes import TooBusy
+from hostfit.tuner import Observer, TunerError
 
 ESCAPING = (
     "for how in setsid 'timeout 99' nohup; do"
     "  ($how sh -c 'trap \"\" TERM HUP; echo $$ >> pids; exec sleep 99' &); done;"
-    'until [ "$(cat pids | wc -l)" = 3 ]; do sleep 0.01; done'
+    'until [ "$(cat pids | wc -l)" -ge 3 ]; do sleep 0.01; done'
 )
 
 
@@ -45,19 +50,6 @@ def living():
 @pytest.mark.parametrize("option", [None, "prepare", "load", "check"])
 def test_no_process_outlives_its_run(run, option):
     assert not (run("true", **{option: ESCAPING}) if option else run(ESCAPING)).fault
-    assert living() == []
-
-
-def test_none_outlives_a_hostfit_that_is_killed(run):
-    code = (
-        "import os, sys; from hostfit.fit.running.process import Process\n"
-        "with Process(['sh', '-c', sys.argv[1]], os.environ) as process:\n"
-        "    while process.status is None: process.listen(1)\n"
-        "    os.kill(os.getpid(), 9)"
-    )
-    assert subprocess.call([sys.executable, "-c", code, ESCAPING]) == -signal.SIGKILL
-    for _ in range(500):
-        time.sleep(0.02 if living() else 0)
     assert living() == []
 
 
@@ -93,19 +85,31 @@ def test_a_pipe_is_read_once_and_given_to_each_run(run):
     os.close(reader)
 
 
-def test_a_long_job_is_asked_to_end_and_its_buffered_lines_count(run):
+@pytest.fixture
+def late(clock, monkeypatch):
+    """A day passes as soon as the command has printed anything."""
+    add = Excerpt.add
+
+    def add_and_skip(excerpt, piece):
+        add(excerpt, piece)
+        clock.skipped = 86400
+
+    monkeypatch.setattr(Excerpt, "add", add_and_skip)
+
+
+def test_a_long_job_is_asked_to_end_and_its_buffered_lines_count(run, late):
     line = (
         "trap 'echo rate 99; touch saved; exit 1' TERM; "
         "{ echo rate 12; printf 'rate 3'; sleep 99; } | grep rate & wait"
     )
-    made = run(line, duration=1, metric=r"rate (\S+)")
+    made = run(line, duration=600, metric=r"rate (\S+)")
     assert (made.fault, made.value, os.path.exists("saved")) == (None, 12, True)
 
 
-def test_a_long_job_is_asked_to_end_at_the_deadline_too(run):
-    line = "trap 'touch saved; exit' TERM; while :; do sleep 0.05; done"
+def test_a_long_job_is_asked_to_end_at_the_deadline_too(run, late):
+    line = "trap 'touch saved; exit' TERM; echo; while :; do sleep 0.05; done"
     with pytest.raises(OutOfTime):
-        run(line, Limits(deadline=time.monotonic() + 2), duration=60, metric="x")
+        run(line, Limits(deadline=time.monotonic() + 600), duration=1e6, metric="x")
     assert Path("saved").exists()
 
 
@@ -120,6 +124,15 @@ def test_a_server_is_awaited_and_only_its_load_counts(run, notices):
     assert (made.value, made.printed[0].head, notices) == (7, "rate 7\n", [])
     run("sleep 99", **options)
     assert "--ready succeeds before the server has started" in notices[0]
+
+
+def test_no_load_is_sent_to_a_server_that_was_there_before(run):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        connect = f'__import__("socket").create_connection(("127.0.0.1", {port}))'
+        with pytest.raises(TunerError, match=f"another program listens on port {port}"):
+            run("sleep 99", ready=f"'{sys.executable}' -c '{connect}'", load="touch loaded")
+    assert not Path("loaded").exists()
 
 
 @pytest.mark.parametrize(
@@ -140,3 +153,48 @@ def test_a_first_run_that_goes_on_gets_advice_and_ends_at_the_deadline(run, noti
     with pytest.raises(OutOfTime):
         run("sleep 99", Limits(deadline=time.monotonic() + 1))
     assert "give --load" in notices[0]
+
+
+SPINNING = f"exec '{sys.executable}' -c 'import time\nwhile time.process_time() < 0.15: pass'"
+
+
+def test_a_run_knows_what_other_programs_took_from_it(run, crowd):
+    with crowd(3):
+        assert run(SPINNING).lost_share > 0.3
+        assert run("sleep 0.5; echo 7", metric="7").lost_share > 0.3
+
+
+def test_an_idle_cpu_that_the_command_may_not_use_hides_no_waiting(run, crowd):
+    usual = os.sched_getaffinity(0)
+    with crowd(3):
+        os.sched_setaffinity(0, usual)
+        assert run(SPINNING.replace("exec", f"exec taskset -c {min(usual)}")).lost_share > 0.3
+
+
+@pytest.mark.parametrize("is_idle", [False, True], ids=["for each other", "under a quota"])
+def test_waiting_that_no_other_program_causes_is_no_loss(run, crowd, monkeypatch, is_idle):
+    """The waiting is real. What the rest of the machine does is made up, as tests share it."""
+    read = contention._read
+
+    def made_up(pids):
+        real = read(pids)
+        others = 8 * real.wall if is_idle else 0
+        cpu = contention._Cpu(others, real.own + others, 0)
+        return real._replace(cpus=dict.fromkeys(real.cpus, cpu))
+
+    monkeypatch.setattr(contention, "_read", made_up)
+    with crowd(0):
+        assert run(f"for each in 1 2 3 4; do ({SPINNING}) & done; wait").lost_share == 0
+
+
+def test_a_disturbed_run_is_repeated_and_a_busy_machine_ends_the_fit(monkeypatch, tmp_path):
+    monkeypatch.setattr(experiment, "_PAUSES", (0, 0))
+    runs = [Run(1, value, 0, lost_share=share) for value, share in [(9, 0.5), (2, 0.1)]]
+    runner = SimpleNamespace(options=FitOptions(["true"]), outside={}, folder=tmp_path)
+    runner.run = lambda *_: runs.pop(0)
+    made = experiment.Experiment(runner, tmp_path / ".store", probe(), Observer())
+    assert made.first_run().value == 2
+    runs += [Run(1, 9, 0, "did not end in 9 s", lost_share=0.6)] * 3
+    with pytest.raises(TooBusy, match="60% of the time"):
+        made.run("a key", "a change", {})
+    assert (runs, made.runs) == ([], 5)

@@ -7,8 +7,7 @@ import statistics
 
 import pytest
 
-from hostfit.fit.runs import OutOfTime
-from hostfit.fit.selection.blame import DefaultFails
+from hostfit.fit.running.runs import DefaultFails, OutOfTime
 from hostfit.fit.selection.proof import Proof
 
 NOISES = [("steady", 0.05), ("steady", 0.1), ("drifting", 0.05), ("bimodal", 0.03)]

@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hostfit.datafiles import SettingsError, is_untouched
 from hostfit.flags import (
     Catalog,
     Declaration,
-    SettingsError,
     Type,
     as_data,
     as_flagfile,
     as_markdown,
     as_variables,
     dump_catalog,
-    is_untouched,
     load_catalog,
     resolve,
 )

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from hostfit.flags import Dialect, SettingsError, Type, import_catalog
+from hostfit.datafiles import SettingsError
+from hostfit.flags import Dialect, Type, import_catalog
 
 SOURCE = r"""
 #ifndef FLAGS_H

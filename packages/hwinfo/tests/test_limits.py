@@ -156,3 +156,23 @@ def test_the_four_settings_are_read_under_their_own_names(machine):
 def test_a_bad_setting_is_refused_by_name(name, text):
     with pytest.raises(HwinfoError, match=f"^{name} is .*; it must be"):
         BudgetSettings.from_environ({name: text})
+
+
+@pytest.mark.parametrize(
+    ("nodes", "gib", "cause"),
+    [("0-2", 6, "GPU nodes"), ("1-2", 4, "cpuset"), ("9", 6, "GPU nodes")],
+)
+def test_only_the_memory_of_allowed_nodes_that_are_no_gpus_is_usable(machine, nodes, gib, cause):
+    files = {
+        "proc/self/cgroup": "0::/",
+        "proc/self/mountinfo": "2 1 0:2 / /sys/fs/cgroup rw - cgroup2 none rw",
+        "sys/fs/cgroup/cpuset.mems.effective": nodes,
+        "sys/devices/system/cpu/online": "0",
+        "sys/devices/system/node/node0/cpulist": "0",
+        "proc/driver/nvidia/gpus/0004:05:00.0/numa_status": "Node: 2\nStatus: online",
+    }
+    for node, size in enumerate((2, 4, 16)):
+        files[f"sys/devices/system/node/node{node}/meminfo"] = f"MemTotal: {size << 20} kB"
+    found = machine(files)
+    assert found.memory_bytes == 22 * GIB
+    assert (found.usable_memory_bytes, found.memory_limited_by) == (gib * GIB, cause)

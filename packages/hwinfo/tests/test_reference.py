@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import tarfile
+from dataclasses import replace
 
 import pytest
 
@@ -86,3 +87,20 @@ def test_this_machine_agrees_with_lscpu(program):
     sizes = dict(line.split()[:2] for line in lscpu("--bytes", "--caches=NAME,ALL-SIZE,LEVEL")[1:])
     for name, cache in facts["caches"].items():
         assert cache["total_bytes"] in (None, int(sizes[name]))
+
+
+def test_memory_on_a_gpu_or_outside_the_cpuset_is_not_usable(reference):
+    power = probe(reference / "machines/ppc64le-power9-six-nvidia.tar.xz")
+    assert power.memory.gpu_nodes == set(range(250, 256))
+    assert power.usable_memory_bytes == power.memory.nodes[0].memory_bytes
+    job = probe(reference / "machines/x86_64-opteron-6134-cgroup2-cpuset.tar.xz")
+    allowed = sum(n.memory_bytes for n in job.memory.nodes if n.number in job.limits.memory_nodes)
+    assert job.usable_memory_bytes == allowed < job.memory_bytes
+
+
+def test_no_machines_snapshot_with_no_digests_seems_added_to(archives, tmp_path):
+    for path in archives:
+        saved = capture(snapshot=path)
+        texts = {name: text for name, text in saved.texts.items() if name != "hostfit/digests"}
+        replace(saved, texts=texts).write(old := tmp_path / path.stem)
+        saved.check(old)

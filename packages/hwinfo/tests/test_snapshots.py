@@ -5,10 +5,12 @@ import os
 import shutil
 import socket
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from hostfit.hwinfo import HwinfoError, capture, probe, snapshots, summarise
+from hostfit.hwinfo.toolkits import Toolkit, ToolkitSpec, format_saved
 
 MEMINFO = b"MemTotal: 4 kB"
 
@@ -153,3 +155,55 @@ def test_what_hostfit_did_not_save_is_never_replaced(tmp_path):
         with pytest.raises(HwinfoError, match="exists, and is not"):
             saved.write(tmp_path / name.split("/")[0])
         assert (tmp_path / name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["proc/interrupts", "sys/a/.b", "proc/meminfo", "hostfit/digests"])
+def test_a_snapshot_with_an_added_or_edited_file_is_not_replaced(tmp_path, zen3_guest, name):
+    (saved := capture(snapshot=zen3_guest)).write(folder := tmp_path / "saved")
+    (folder / name).parent.mkdir(exist_ok=True)
+    with (folder / name).open("a") as file:
+        file.write("mine\n")
+    archive = shutil.make_archive(tmp_path / "packed", "gztar", folder)
+    for out in (folder, tmp_path / archive):
+        with pytest.raises(HwinfoError, match=f"added or edited {name}\\."):
+            saved.write(out)
+    assert (folder / name).read_text().endswith("mine\n")
+
+
+def test_an_added_link_counts_and_a_link_to_a_snapshot_stays(tmp_path, zen3_guest):
+    (saved := capture(snapshot=zen3_guest)).write(folder := tmp_path / "saved")
+    folder.chmod(0o700)
+    (link := tmp_path / "latest").symlink_to("saved")
+    assert saved.write(link) is None
+    assert (link.is_symlink(), folder.stat().st_mode & 0o777) == (True, 0o700)
+    (folder / "sys/mine").symlink_to(tmp_path)
+    with pytest.raises(HwinfoError, match="sys/mine"):
+        saved.write(link)
+
+
+def test_a_snapshot_with_no_digests_is_kept_beside_its_successor(tmp_path, zen3_guest):
+    old = tmp_path / shutil.copy(zen3_guest, tmp_path)
+    assert capture().write(old).read_bytes() == zen3_guest.read_bytes()
+    assert capture().write(old) is None
+    capture().write(folder := tmp_path / "saved")
+    (folder / "hostfit/digests").unlink()
+    (folder / "proc/notes").write_text("mine")
+    with pytest.raises(HwinfoError, match="added or edited proc/notes"):
+        capture().write(folder)
+
+
+@pytest.mark.parametrize(
+    ("user", "root", "saved"),
+    [
+        ("ada", "/scratch/ada/cuda", "/scratch/~/cuda"),
+        ("ada", "/lustre/ada_envs/radar/cuda", "/lustre/~/radar/cuda"),
+        ("ada", "/u/4711", "~"),
+        ("nvidia", "/opt/nvidia/cuda", "/opt/nvidia/cuda"),
+    ],
+)
+def test_a_toolkits_path_does_not_name_the_user(monkeypatch, user, root, saved):
+    monkeypatch.setenv("LOGNAME", user)
+    monkeypatch.setenv("HOME", "/u/4711")
+    spec = ToolkitSpec("cuda", "CUDA", "", (), ("/opt/nvidia/*",), {"nvcc": ("nvcc",)}, ("nvcc",))
+    (text,) = format_saved(spec, [Toolkit(spec, Path(root), "PATH", None, {})]).values()
+    assert text.startswith(f"root: {saved}\n")

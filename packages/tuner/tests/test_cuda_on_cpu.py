@@ -22,8 +22,8 @@ from hostfit.tuner.cuda.toolchain import find_toolchain
 from hostfit.tuner.engine.budget import least_seconds
 from hostfit.tuner.engine.logic import read_logic
 from hostfit.tuner.engine.trials import Verdict
+from hostfit.tuner.gemm import Number, Size, Trans
 from hostfit.tuner.pipeline.report import report_page
-from hostfit.tuner.workloads import Number, Size, Trans
 
 pytestmark = pytest.mark.cuda
 

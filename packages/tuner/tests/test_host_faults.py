@@ -6,16 +6,17 @@ from contextlib import closing
 
 import pytest
 
-from hostfit.buildcfg import BuildError, find_c_compiler
+from hostfit.buildcfg import find_c_compiler
 from hostfit.hwinfo import probe
+from hostfit.processes import BuildError
 from hostfit.tuner import Policy, TunerError
 from hostfit.tuner.engine import measuring
 from hostfit.tuner.engine.trials import Verdict, open_store
+from hostfit.tuner.gemm import Size
 from hostfit.tuner.host import HostOptions, HostPipeline, HostTarget, generator
 from hostfit.tuner.host.core import Core
 from hostfit.tuner.host.kernels import Form, Kernel
 from hostfit.tuner.host.toolchain import Toolchain
-from hostfit.tuner.workloads import Size
 
 pytestmark = pytest.mark.device
 

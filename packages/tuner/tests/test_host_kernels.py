@@ -13,11 +13,12 @@ import pytest
 
 from hostfit.hwinfo import VectorUnit, probe
 from hostfit.hwinfo.vectors import UNITS
+from hostfit.tuner.gemm import Number, Size, Trans
 from hostfit.tuner.host import generator
-from hostfit.tuner.host.core import NARROW, NUMBERS, Core
+from hostfit.tuner.host.core import Core
+from hostfit.tuner.host.families import narrow_types, sum_types
 from hostfit.tuner.host.kernels import Form, Kernel, KernelPlan, Packing, Prefetch, Tile, axes
 from hostfit.tuner.host.space import KernelSpace
-from hostfit.tuner.workloads import Number, Size, Trans
 
 pytestmark, SLOW = pytest.mark.toolchain, pytest.mark.long
 
@@ -31,9 +32,9 @@ x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x
 
 def random_size(rng):
     m, n, k = (rng.randint(1, rng.choice((4, 20, 70, 130))) for _ in "mnk")
-    types = [rng.choice(NUMBERS)]
+    types = [rng.choice(sum_types())]
     if rng.random() < 0.4:
-        types = [rng.choice([Number.F32, *NARROW]), *rng.choices(FLOATING, k=2)]
+        types = [rng.choice([Number.F32, *narrow_types()]), *rng.choices(FLOATING, k=2)]
     return Size(m, n, k, *rng.choices(list(Trans), k=2), *types)
 
 
@@ -144,7 +145,9 @@ def test_any_valid_plan_is_right_and_stays_inside_its_operands(
     checker = build_checker(tmp_path, compiler, core, plans, *flags)
     untuned = [random_size(rng) for _ in range(count)] + [Size(150, 140, 130), Size(40, 2100, 30)]
     untuned += [Size(*each, *trans) for each in LONG for trans in product(Trans, Trans)]
-    untuned += [Size(*each, t, type=number) for each in LONG for t in Trans for number in NARROW]
+    untuned += [
+        Size(*each, t, type=number) for each in LONG for t in Trans for number in narrow_types()
+    ]
     neighbours = [near(rng, plan.size) for plan in plans for _ in range(2)]
     assert_right([*emulator, checker], [plan.size for plan in plans] + untuned + neighbours)
 

@@ -10,8 +10,8 @@ from hostfit.datafiles import SettingsError
 from hostfit.tuner import Policy, TunerError
 from hostfit.tuner.engine import budget
 from hostfit.tuner.engine.logic import FORMAT, Logic, Row, read_logic
+from hostfit.tuner.gemm import Call, Number, Size, Trans
 from hostfit.tuner.pipeline.policy import Tally
-from hostfit.tuner.workloads import Call, Number, Size, Trans
 
 small = st.integers(1, 3)
 sizes = st.builds(Size, small, small, st.just(5), st.sampled_from(Trans), type=st.just(Number.F64))

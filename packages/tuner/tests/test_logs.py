@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
+from hostfit.tuner.gemm import read_workload
 from hostfit.tuner.gemm.logs import read_log
-from hostfit.tuner.workloads import read_workload
 
 MKL = "MKL_VERBOSE SGEMM(T,N,64,4,96,0x1,0x2,96,0x3,96,0x4,0x5,64) 1.2us CNR:OFF"
 ONEDNN = (

@@ -1,3 +1,5 @@
+import json
+import shutil
 import threading
 
 import pytest
@@ -108,6 +110,75 @@ def test_files_that_hostfit_did_not_write_are_set_aside(pipeline):
     }
     kept = {path.name: path.read_text() for path in pipeline.work.glob("set-aside/1/upper/*")}
     assert kept == {"text": "edited", "notes": "mine"}
+
+
+def test_a_link_to_a_folder_is_set_aside_and_not_written_through(pipeline, tmp_path):
+    def write_deeper():
+        (staged,) = pipeline.work.glob(".hostfit/scratch/*/upper")
+        (staged / "deeper").mkdir()
+        (staged / "deeper/text").write_text("ours")
+
+    pipeline.run()
+    (mine := tmp_path / "mine").mkdir()
+    (mine / "text").write_text("mine")
+    (pipeline.work / "upper/deeper").symlink_to("../../mine")
+    pipeline.midway = write_deeper
+    pipeline.run(redo=True)
+    assert (pipeline.work / "upper/deeper/text").read_text() == "ours"
+    assert (pipeline.work / "set-aside/1/upper/deeper").samefile(mine)
+    assert (mine / "text").read_text() == "mine"
+
+
+def test_a_folder_of_the_users_is_refused_before_anything_is_written(pipeline):
+    (pipeline.work / "upper").mkdir(parents=True)
+    (mine := pipeline.work / "upper/settings.yaml").write_text("mine")
+    with pytest.raises(MissingPrerequisites, match=r"(?s)upper is not hostfit's.*--work"):
+        pipeline.run()
+    assert sorted(pipeline.work.rglob("*")) == [mine.parent, mine]
+    assert pipeline.plan().problems
+
+
+def test_another_backends_kernels_are_not_replaced(pipeline):
+    pipeline.run()
+    (logic := pipeline.work / "library/merge/host.yaml").parent.mkdir(parents=True)
+    logic.touch()
+    record = {"format": 1, "files": {"library/merge/host.yaml": "its digest"}}
+    (pipeline.work / ".hostfit/merge.json").write_text(json.dumps(record))
+    with pytest.raises(MissingPrerequisites, match="kernels of the target host"):
+        pipeline.run()
+
+
+def is_private(path):
+    return path.stat().st_mode & 0o077 == 0
+
+
+def test_logs_are_private_and_leave_the_users_logs_and_folder_alone(pipeline, tmp_path):
+    assert all(is_private(each.log) for each in pipeline.run().stages)
+    assert is_private(pipeline.logs)
+    (folder := tmp_path / "my logs").mkdir()
+    (mine := folder / "count.log").write_text("mine")
+    before = mine.stat(), folder.stat().st_mode
+    for redo in (True, True, False):
+        logs = [each.log for each in LetterPipeline(tmp_path, log_dir=folder).run(redo=redo).stages]
+        assert logs == [folder / "upper.log", folder / "count.1.log"]
+    assert ((mine.stat(), folder.stat().st_mode), len([*folder.iterdir()])) == (before, 3)
+    assert all(map(is_private, logs))
+
+
+def test_the_logs_of_a_release_with_no_receipts_are_closed_and_their_edits_kept(pipeline):
+    pipeline.run()
+    shutil.rmtree(pipeline.work / ".hostfit/receipts")
+    logs = [*pipeline.logs.iterdir()]
+    for path in logs:
+        path.chmod(0o644)
+    (pipeline.logs / "count.log").write_text("3 letters\nmy note\n")
+    assert statuses(pipeline.run()) == ["skipped", "skipped"]
+    assert all(map(is_private, logs))
+    pipeline.run(redo=True)
+    assert {path.name for path in pipeline.logs.iterdir()} == {
+        *("upper.log", "count.log", "count.log.~1~")
+    }
+    assert "my note" in (pipeline.logs / "count.log.~1~").read_text()
 
 
 def test_a_plan_changes_nothing(pipeline):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hostfit.tuner import inspection
-from hostfit.tuner.gemm.header import code_of, product_header
+from hostfit.tuner.gemm.header import code_of, write_headers
 from hostfit.tuner.gemm.numbers import Number, Types
 from hostfit.tuner.gemm.products import Product, Size
 
@@ -37,7 +37,9 @@ def test_a_product_counts_its_whole_batch():
 def test_c_has_the_same_table(tmp_path, program):
     line = r'printf("%d %d %a\n", code_of(TYPES_OF_{0}), traits[{1}].bytes, traits[{1}].rounding);'
     body = "".join(line.format(each.traits.c_name, each.name) for each in Number)
-    (tmp_path / "a.c").write_text(f"{product_header()}#include <stdio.h>\nint main() {{ {body} }}")
+    write_headers(tmp_path)
+    source = f'#include "product.h"\n#include <stdio.h>\nint main() {{ {body} }}'
+    (tmp_path / "a.c").write_text(source)
     headers = Path(inspection.__file__).with_name("c")
     subprocess.run([program("cc"), "-I", headers, "a.c"], cwd=tmp_path, check=True)
     rows = map(str.split, subprocess.check_output(tmp_path / "a.out", text=True).splitlines())

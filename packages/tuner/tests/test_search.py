@@ -7,16 +7,16 @@ from types import SimpleNamespace
 import pytest
 
 from hostfit.tuner.engine import budget, size_search
-from hostfit.tuner.engine.backend import Candidates
+from hostfit.tuner.engine.backend import KernelsToTry
 from hostfit.tuner.engine.measuring import KernelBench
 from hostfit.tuner.engine.racing import Standing, race
 from hostfit.tuner.engine.search import propose, shortlist
 from hostfit.tuner.engine.trials import Trial, Verdict
-from hostfit.tuner.workloads import Call, Number, Size, Trans
+from hostfit.tuner.gemm import Call, Number, Size, Trans
 
 
 class Lines:
-    """Candidates are (family, x), with x from 0 to 40. Only neighbours lead to most of them."""
+    """KernelsToTry are (family, x), with x from 0 to 40. Only neighbours lead to most of them."""
 
     def starts(self):
         return [("a", 0), ("b", 0), ("c", 0)]
@@ -30,7 +30,7 @@ class Lines:
     def coordinates(self, candidate):
         return "abc".index(candidate[0]) / 2, candidate[1] / 40
 
-    def family(self, candidate):
+    def group_of(self, candidate):
         return candidate[0]
 
 
@@ -98,7 +98,7 @@ class Named:
 def test_a_size_whose_operands_use_up_its_time_still_tries_a_few(monkeypatch, call, expected):
     tried, slowness = [], {"guess": 1, "hint": 6, "second": 0.5}
     monkeypatch.setattr(size_search, "time", SimpleNamespace(monotonic=lambda: 5 * len(tried)))
-    space = SimpleNamespace(starts=lambda: map(Named, ["guess", "second", "third"]), family=type)
+    space = SimpleNamespace(starts=lambda: map(Named, ["guess", "second", "third"]), group_of=type)
 
     def trial(size, kernel, best):
         tried.append(kernel.name)
@@ -107,7 +107,7 @@ def test_a_size_whose_operands_use_up_its_time_still_tries_a_few(monkeypatch, ca
     runner = SimpleNamespace(
         kind=Named,
         fallback=None,
-        candidates=lambda *_: Candidates(space, [Named("hint"), Named("farther")]),
+        candidates=lambda *_: KernelsToTry(space, [Named("hint"), Named("farther")]),
         trial=trial,
         race=lambda *_: Standing(0, call, 1, 0),
     )

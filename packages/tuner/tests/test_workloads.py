@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hostfit.tuner import TunerError
-from hostfit.tuner.workloads import Number, Size, Trans, as_csv, read_workload
+from hostfit.tuner.gemm import Number, Size, Trans, as_csv, read_workload
 
 CLEAN = "name,m,n,k,trans_a,trans_b\nup,3072,8,768,T,N\nsmall,9,9,64,N,T\n"
 SIZES = {Size(3072, 8, 768, Trans.T, Trans.N): "up", Size(9, 9, 64, Trans.N, Trans.T): "small"}

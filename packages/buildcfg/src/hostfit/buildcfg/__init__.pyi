@@ -1,15 +1,13 @@
 from .cache import enabled_options
-from .commands import BuildError, run_command, run_compiler
-from .compilers import Compiler, find_c_compiler
+from .compilers import Compiler, find_c_compiler, run_compiler
 from .gpus import cuda_settings, rocm_llvm
-from .locks import holding
-from .observer import Observer
 from .options import Option
 from .planner import plan
 from .prerequisites import MissingPrerequisites, Problem, check_program
 from .profiles import Backend, Profile
 from .project import Build, TestRun, job_count, progress_of
 from .request import Configuration, Knowledge, Request
+from .running import BuildError, Observer, run_command
 from .sources import Tree
 from .tool import CMake
 from .workspace import Workspace
@@ -35,7 +33,6 @@ __all__ = [
     "cuda_settings",
     "enabled_options",
     "find_c_compiler",
-    "holding",
     "job_count",
     "plan",
     "progress_of",

@@ -5,12 +5,13 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from hostfit.datafiles import suggestion
 from hostfit.hwinfo import Machine, Toolkit, ToolkitSpec, find_toolkit
+from hostfit.processes import BuildError, run_command
 
 from . import gpus
-from .commands import BuildError, run_command
 from .conventions import names_backend
 from .prerequisites import MissingPrerequisites, Problem, WrongRequest
 from .profiles import Backend
@@ -51,10 +52,7 @@ class ChosenBackends:
         chosen += self._automatic() if asked == "auto" and not chosen else []
         self.backends = [each for each in known if each in chosen and each.toolkit]
         for backend in self.backends:
-            try:
-                self._add_toolkit(backend)
-            except MissingPrerequisites as error:
-                self.problems += error.problems
+            self.problems += MissingPrerequisites.of(partial(self._add_toolkit, backend))
 
     def _is_switched_on(self, backend: Backend, project: str) -> bool:
         settings = self.request.settings
@@ -173,7 +171,7 @@ class ChosenBackends:
                 [*([own] if os.path.exists(own) else shlex.split(own)), "--version"]
             )
         except (BuildError, ValueError):
-            return  # the survey names a compiler that does not work
+            return  # the dry run names a compiler that does not work
         if (backend.compiler_says or "") not in banner:
             cause = f"The {backend.name} backend cannot be compiled with {own}."
             remedy = f"Unset CXX and CMAKE_CXX_COMPILER, or name {backend.compiler}."

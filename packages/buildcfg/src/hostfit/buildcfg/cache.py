@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from .commands import BuildError
+from hostfit.processes import BuildError
+
 from .tool import is_boolean, is_on
 
 MAX_BYTES = 16 << 20

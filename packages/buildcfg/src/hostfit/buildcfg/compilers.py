@@ -4,11 +4,12 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .commands import BuildError, run_command
+from hostfit.processes import BuildError, Log, run_command
+
 from .prerequisites import MissingPrerequisites, Problem
 
 _GET_ONE = "Install GCC or Clang (on Debian: apt install gcc libc6-dev), or name a compiler in CC."
@@ -55,3 +56,24 @@ def find_c_compiler(environ: Mapping[str, str] | None = None) -> Compiler:
     else:
         cause = f"CC names {named[0]}, which was not found." if named else "There is no C compiler."
     raise MissingPrerequisites([Problem(cause, _GET_ONE)])
+
+
+def run_compiler(
+    command: Sequence[str | Path],
+    *,
+    log: Log | None = None,
+    cwd: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+    divert: Callable[[str], bool] | None = None,
+) -> str:
+    """Like `run_command`, with a temporary folder of its own that is then removed.
+
+    nvcc leaves files there when it is stopped, and Clang does for HIP even when it succeeds.
+    """
+    environ = os.environ if environ is None else environ
+    # A build may start sccache's server, which would outlive the folder and then fail.
+    if shutil.which("sccache", path=environ.get("PATH")):
+        return run_command(command, log=log, cwd=cwd, environ=environ, divert=divert)
+    with tempfile.TemporaryDirectory(prefix="hostfit-", ignore_cleanup_errors=True) as folder:
+        environ = {**environ, "TMPDIR": folder}
+        return run_command(command, log=log, cwd=cwd, environ=environ, divert=divert)

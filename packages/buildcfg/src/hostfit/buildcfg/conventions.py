@@ -32,7 +32,8 @@ def backend_switches(options: Iterable[Option], backend: Backend, project: str) 
 
 
 def switches_for_tests(options: Iterable[Option], project: str) -> list[Option]:
-    return _own(options, _pattern((_TESTS,), project))
+    pattern = _pattern((_TESTS,), project)
+    return [o for o in options if o.is_switch and not o.vendored and pattern.fullmatch(o.name)]
 
 
 def value_without_tests(name: str, project: str) -> str | None:
@@ -57,7 +58,3 @@ def instruction_set(option: Option) -> str | None:
     is_negative = re.search("(^|_)(NO|DISABLE|WITHOUT)_", option.name)
     match = _INSTRUCTIONS.search(option.name) if option.is_switch and not is_negative else None
     return match and {"AVX512": "avx512_core"}.get(match[1], match[1])
-
-
-def _own(options: Iterable[Option], pattern: re.Pattern[str]) -> list[Option]:
-    return [o for o in options if o.is_switch and not o.vendored and pattern.fullmatch(o.name)]

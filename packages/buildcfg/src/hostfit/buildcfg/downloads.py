@@ -1,4 +1,4 @@
-"""What a project gets from the network, read from the calls of a survey."""
+"""What a project gets from the network, read from the calls of a dry run."""
 
 import enum
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .confinement.sandbox import Sandbox
+from .git_settings import with_git_settings
 from .sources import code_of
 from .trace import POPULATING, Call
 
@@ -19,6 +21,7 @@ _FETCHING_COMMAND = re.compile(
 # curl, wget and Python refuse this proxy's port before they look up or connect to anything.
 _NO_PROXY_AT_ALL = "http://offline:offline"
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
+_PLACEHOLDERS = (".git", ".gitignore", ".gitkeep")
 
 
 class Means(enum.Enum):
@@ -43,18 +46,18 @@ class Download:
         url = self.url and re.sub(r"(?<=://)[^/@]*@|\?.*", "", self.url)
         return f"{self.name} from {url}" if url else self.name
 
-    def has_arrived(self) -> bool:
-        return bool(self.target and is_filled(self.target))
+    def has_arrived(self, sandbox: Sandbox) -> bool:
+        return bool(self.target and is_filled(sandbox.seen(self.target)))
 
 
 def is_filled(path: Path) -> bool:
     """A failed download leaves an empty file, and a failed checkout a folder with only .git."""
     if path.is_dir():
-        return any(each.name != ".git" for each in path.iterdir())
+        return any(each.name not in _PLACEHOLDERS for each in path.iterdir())
     return path.exists() and path.stat().st_size > 0
 
 
-def downloads_in(call: Call) -> Iterator[Download]:
+def downloads_in(call: Call, sandbox: Sandbox) -> Iterator[Download]:
     words = call.words
     if call.is_fetching or not words:
         return
@@ -68,7 +71,7 @@ def downloads_in(call: Call) -> Iterator[Download]:
         name = target.name if target else "a file"
         yield Download(Means.FILE, name, words[1], target, call)
     elif call.command == "execute_process" and "--build" in words:
-        yield from _of_helper(call)
+        yield from _of_helper(call, sandbox)
     elif call.command == "execute_process" and (found := _FETCHING_COMMAND.search(" ".join(words))):
         url = next(filter(_REMOTE.fullmatch, words), None)
         tool = found[1].split()[0]
@@ -81,22 +84,16 @@ def without_network(environ: Mapping[str, str]) -> dict[str, str]:
     kept = {name: text for name, text in environ.items() if name.lower() != "no_proxy"}
     proxies = dict.fromkeys([*_PROXIES, *map(str.upper, _PROXIES)], _NO_PROXY_AT_ALL)
     # git may still clone a plain path. An address counts as a download, even one with file://.
-    count = environ.get("GIT_CONFIG_COUNT", "")
-    at = int(count) if count.isdecimal() else 0
-    git = {
-        "GIT_ALLOW_PROTOCOL": "file",
-        "GIT_CONFIG_COUNT": str(at + 1),
-        f"GIT_CONFIG_KEY_{at}": "url.offline://.insteadOf",
-        f"GIT_CONFIG_VALUE_{at}": "file://",
-    }
-    return kept | proxies | git | {"PIP_NO_INDEX": "1"}
+    refusing = {"GIT_ALLOW_PROTOCOL": "file", "PIP_NO_INDEX": "1"}
+    return with_git_settings(kept | proxies | refusing, {"url.offline://.insteadOf": "file://"})
 
 
-def _of_helper(call: Call) -> Iterator[Download]:
+def _of_helper(call: Call, sandbox: Sandbox) -> Iterator[Download]:
     """XNNPACK and others write a project with one ExternalProject, and build it at once."""
     words = call.words
-    parts = (_after(words, "WORKING_DIRECTORY") or "", _after(words, "--build") or "")
-    code = code_of(Path(*parts, "CMakeLists.txt")) if any(map(os.path.isabs, parts)) else ""
+    parts = (word_after(words, "WORKING_DIRECTORY") or "", word_after(words, "--build") or "")
+    file = Path(*parts, "CMakeLists.txt")
+    code = sandbox.outward(code_of(sandbox.seen(file))) if file.is_absolute() else ""
     for body in re.findall(r'(?is)\bExternalProject_Add\s*\(((?:"[^"]*"|[^")])*)\)', code):
         inner = [each.strip('"') for each in re.findall(r'"[^"]*"|\S+', body)]
         if url := _url(inner):
@@ -106,18 +103,18 @@ def _of_helper(call: Call) -> Iterator[Download]:
 def _url(words: Sequence[str]) -> str | None:
     """An archive on this machine is only unpacked."""
     for keyword in _SOURCES:
-        url = _after(words, keyword) or ""
+        url = word_after(words, keyword) or ""
         if _REMOTE.fullmatch(url) and not (keyword == "URL" and url.startswith("file:")):
             return url
     return None
 
 
 def source_folder(words: Sequence[str]) -> Path | None:
-    folder = _after(words, "SOURCE_DIR")
+    folder = word_after(words, "SOURCE_DIR")
     return Path(folder) if folder and os.path.isabs(folder) and "${" not in folder else None
 
 
-def _after(words: Sequence[str], keyword: str) -> str | None:
+def word_after(words: Sequence[str], keyword: str) -> str | None:
     """Return the word after a keyword. If that is given twice, the later one counts."""
     return next(
         (words[at + 1] for at in reversed(range(len(words) - 1)) if words[at] == keyword), None

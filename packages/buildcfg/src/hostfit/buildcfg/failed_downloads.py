@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .downloads import Download, Means
+from .dry_run import DryRun
 from .prerequisites import Problem
 from .request import Request
 from .sources import Tree
-from .survey import Survey
 from .trace import Call
 
 # What curl, git and CMake say of a failure.
@@ -19,14 +19,14 @@ _REASON = re.compile(r'status_string: "(.+)"|fatal: (.+)|(does not match expecte
 
 @dataclass(frozen=True)
 class FailedDownloads:
-    survey: Survey
+    dry_run: DryRun
     tree: Tree
     request: Request
 
     def problems(self, fatal: Sequence[Call], note: Callable[[str], None]) -> Iterator[Problem]:
         """`fatal` are the project's fatal messages. A download that it can lack is only a note."""
         for each in self._lacking():
-            where = self.survey.where(each.call)
+            where = self.dry_run.where(each.call)
             if self.request.offline:
                 cause = f"{where} would download {each.title}, which --offline forbids."
             else:
@@ -51,7 +51,7 @@ class FailedDownloads:
             for call in fatal
         )
         is_used = download.means is Means.CONTENT or self._is_added(download)
-        return is_used or is_followed_by_stop or bool(self.survey.errors)
+        return is_used or is_followed_by_stop or bool(self.dry_run.errors)
 
     def would_fill(self, folder: Path) -> bool:
         return any(each.target and folder.is_relative_to(each.target) for each in self._lacking())
@@ -62,17 +62,18 @@ class FailedDownloads:
 
     def _lacking(self) -> list[Download]:
         """Where a download has no known target, only --offline tells that it did not happen."""
-        survey = self.survey
-        unknown = (e for e in survey.downloads if not e.target or e.means is Means.EXTERNAL)
-        forbidden = [each for each in unknown if self.request.offline and not each.has_arrived()]
-        return [*{each.title: each for each in survey.failed_downloads + forbidden}.values()]
+        dry_run = self.dry_run
+        unknown = (e for e in dry_run.downloads if not e.target or e.means is Means.EXTERNAL)
+        absent = (each for each in unknown if not each.has_arrived(dry_run.sandbox))
+        forbidden = [*absent] if self.request.offline else []
+        return [*{each.title: each for each in dry_run.failed_downloads + forbidden}.values()]
 
     def _is_added(self, download: Download) -> bool:
-        folders = (Path(c.folder, c.args[0]) for c in self.survey.named("add_subdirectory"))
+        folders = (Path(c.folder, c.args[0]) for c in self.dry_run.named("add_subdirectory"))
         return any(download.target and each.is_relative_to(download.target) for each in folders)
 
     def _reason(self, download: Download) -> str:
-        calls = self.survey.calls
+        calls = self.dry_run.calls
         later = calls[calls.index(download.call) :] if download.means is Means.CONTENT else []
         texts = ("".join(call.args) for call in later if call.command == "message")
         found = next(filter(None, map(_REASON.search, texts)), None)

@@ -1,4 +1,4 @@
-"""Turns a survey into problems: each root cause once, with its remedy."""
+"""Turns a dry run into problems: each root cause once, with its remedy."""
 
 import os
 import re
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 
+from .dry_run import DryRun, Error
 from .failed_downloads import FailedDownloads
 from .links import missing_links
 from .prerequisites import Problem
 from .request import Request
 from .sources import Tree
-from .survey import Error, Survey
 from .tool import CMake, Version, spell_version, version_of
 from .trace import Call
 
@@ -23,16 +23,15 @@ _ANOTHER_CMAKE = "Install one with `pip install 'cmake{}'`, or name another with
 
 @dataclass(frozen=True)
 class Findings:
-    survey: Survey
+    dry_run: DryRun
     tree: Tree
     cmake: CMake
     remedies: Mapping[str, str]  # by a package's, a library's or a language's name in lower case
     link_folders: Sequence[str]
-    environ: Mapping[str, str]
     request: Request
 
     def problems(self, note: Callable[[str], None]) -> list[Problem]:
-        downloads = FailedDownloads(self.survey, self.tree, self.request)
+        downloads = FailedDownloads(self.dry_run, self.tree, self.request)
         roots = [
             *self._cmake_too_old(),
             *self._folders(downloads),
@@ -42,26 +41,31 @@ class Findings:
         absent = [each.name for each in roots if each.kind == "package" and each.name]
         empty = [Path(each.name).name for each in roots if each.kind == "submodule" and each.name]
         refusals = [call for call in self._fatal_messages() if not _repeats(call, absent + empty)]
+        if self.dry_run.is_hindered:
+            refusals = [call for call in refusals if not call.is_fetching]
         problems = [*downloads.problems(refusals, note), *roots]
         problems += [self._refusal(call) for call in refusals if not downloads.explains(call)]
-        problems += self._links({each.kind for each in problems}, [each.lower() for each in absent])
+        if not self.dry_run.is_cut_short:  # or a later target would seem to be a library
+            kinds = {each.kind for each in problems}
+            problems += self._links(kinds, [each.lower() for each in absent])
         # With something missing, CMake's other errors are mostly its consequences.
-        others = [each for each in self.survey.errors if "Maximum recursion" not in each.text]
+        others = [] if self.dry_run.is_hindered else self.dry_run.errors
+        others = [each for each in others if "Maximum recursion" not in each.text]
         others = [each for each in others if "No SOURCES given" not in each.text] or others
         return problems or [self._other(each) for each in others[:5]]
 
     def needs_old_policies(self) -> list[str]:
         """Return the places that ask for a compatibility which CMake 4 has dropped."""
-        calls = self.survey.named("cmake_minimum_required", "cmake_policy")
+        calls = self.dry_run.named("cmake_minimum_required", "cmake_policy")
         asked = ((c, c.args[1]) for c in calls if c.args[0] == "VERSION" and c.args[1:])
         old = (call for call, text in asked if version_of(text.rpartition("...")[2]) < (3, 5))
-        return [*map(self.survey.where, old)] if self.cmake.version >= (4,) else []
+        return [*map(self.dry_run.where, old)] if self.cmake.version >= (4,) else []
 
     def _remedy(self, name: str, otherwise: str) -> str:
         return self.remedies.get(name.lower(), otherwise)
 
     def _cmake_too_old(self) -> Iterator[Problem]:
-        calls = self.survey.named("cmake_minimum_required")
+        calls = self.dry_run.named("cmake_minimum_required")
         asked = (version_of("".join(call.args[1:2]).partition("...")[0]) for call in calls)
         if any(version > self.cmake.version for version in asked):
             texts = re.findall(
@@ -73,15 +77,15 @@ class Findings:
         """Only the submodules that this configuration uses are needed."""
         used = {
             Path(os.path.normpath(os.path.join(call.folder, word))): call
-            for call in self.survey.named(*_USE_FOLDERS)
+            for call in self.dry_run.named(*_USE_FOLDERS)
             for word in call.words
         }
         empty = {
             folder: url
             for folder, url in self.tree.submodules.items()
-            if not any(each.name != ".git" for each in folder.glob("*"))
+            if not any(each.name != ".git" for each in self.dry_run.sandbox.seen(folder).glob("*"))
         }
-        reached_end = not any(each.language in ("C", "CXX") for each in self.survey.errors)
+        reached_end = not any(each.language in ("C", "CXX") for each in self.dry_run.errors)
         for folder, url in empty.items():
             name = folder.relative_to(self.tree.root).as_posix()
             is_used = any(path.is_relative_to(folder) for path in used)
@@ -100,16 +104,20 @@ class Findings:
                 is_nested = any(each in self.tree.submodules for each in folder.parents)
                 remedy = shlex.join(command if is_nested else [*command, name])
                 yield Problem(f"The submodule {name} is empty.", remedy, "submodule", name)
-        for call in self.survey.named("add_subdirectory"):
+        for call in self.dry_run.named("add_subdirectory"):
             folder = Path(os.path.normpath(os.path.join(call.folder, call.args[0])))
             is_explained = downloads.would_fill(folder) or any(map(folder.is_relative_to, empty))
-            if not (folder / "CMakeLists.txt").exists() and not is_explained:
-                cause = f"{call.args[0]} has no CMakeLists.txt ({self.survey.where(call)})."
+            is_explained = is_explained or self.dry_run.sandbox.has_refused(folder)
+            if (
+                not self.dry_run.sandbox.seen(folder / "CMakeLists.txt").exists()
+                and not is_explained
+            ):
+                cause = f"{call.args[0]} has no CMakeLists.txt ({self.dry_run.where(call)})."
                 remedy = "Get that folder's files. An archive of a repository lacks its submodules."
                 yield Problem(cause, remedy, "submodule", call.args[0])
 
     def _packages(self) -> Iterator[Problem]:
-        for call in self.survey.calls:
+        for call in self.dry_run.calls:
             if call.command == "hostfit_missing":
                 name, *words = call.words
                 parts = [word for word in words if not re.fullmatch("[A-Z_]{5,}|/.*", word)]
@@ -124,14 +132,14 @@ class Findings:
 
     def _stops(self) -> Iterator[Problem]:
         # CMake gives several errors for one compiler, and the longest says most.
-        errors = sorted(self.survey.errors, key=lambda each: len(each.text))
+        errors = sorted(self.dry_run.errors, key=lambda each: len(each.text))
         languages = {each.language: each for each in errors if each.language}
         for language, error in languages.items():
             title = language.replace("CXX", "C++")
             cause = f"There is no working {title} compiler: {_short(error.text)}"
             remedy = self._remedy(language, f"Install one, or --set CMAKE_{language}_COMPILER.")
             yield Problem(cause, remedy, "compiler", language)
-        for error in self.survey.errors:
+        for error in self.dry_run.errors:
             if absent := re.search(
                 r"Could not find (\w+) using the following \w+: (.*)", error.text
             ):
@@ -146,11 +154,11 @@ class Findings:
 
     def _fatal_messages(self) -> list[Call]:
         return [
-            c for c in self.survey.named("message") if c.args[0] in ("FATAL_ERROR", "SEND_ERROR")
+            c for c in self.dry_run.named("message") if c.args[0] in ("FATAL_ERROR", "SEND_ERROR")
         ]
 
     def _refusal(self, call: Call) -> Problem:
-        cause = f'{self.survey.where(call)} stops with: "{_text_of(call)}"'
+        cause = f'{self.dry_run.where(call)} stops with: "{_text_of(call)}"'
         remedy = "That message is the project's own. build.options lists what you can set."
         if any(each.startswith("fetchcontent_") for each in call.within):
             remedy = (
@@ -160,16 +168,20 @@ class Findings:
 
     def _links(self, kinds: Set[str], absent: list[str]) -> list[Problem]:
         """`kinds` are those of the problems so far, and `absent` the packages among them."""
-        finds = (call for call in self.survey.calls if call.command == "find_library" and call.args)
+        finds = (
+            call for call in self.dry_run.calls if call.command == "find_library" and call.args
+        )
         searches = {f"{call.args[0]}-NOTFOUND": call for call in finds}
         failed = {name.lower() for call in self._fatal_messages() for name in call.packages}
         failed.update(absent)
 
-        making = self.survey.named("externalproject_add", "add_custom_command", "add_custom_target")
+        making = self.dry_run.named(
+            "externalproject_add", "add_custom_command", "add_custom_target"
+        )
         made = {word for call in making for word in call.words}
         # A folder that is absent, or that is built first, may bring a library of any name.
         external = {call.args[0] for call in making if call.command == "externalproject_add"}
-        awaited = {word for call in self.survey.named("add_dependencies") for word in call.words}
+        awaited = {word for call in self.dry_run.named("add_dependencies") for word in call.words}
         has_unseen_folder = bool(kinds & {"submodule", "project"} or external & awaited)
 
         def is_explained(item: str) -> bool:
@@ -185,7 +197,7 @@ class Findings:
                 return "project" in kinds
             return "download" in kinds or (has_unseen_folder and item.lower() not in self.remedies)
 
-        missing = missing_links(self.survey, self.request.targets, self.link_folders, self.environ)
+        missing = missing_links(self.dry_run, self.request.targets, self.link_folders)
         return [
             self._library(item, call, searches.get(item))
             for item, call in missing.items()
@@ -202,7 +214,7 @@ class Findings:
         elif "::" in item:
             remedy = "Install the part of its package that provides it."
         name = re.sub(r"^.*(::|/)|^lib|\.(so|a)\b.*", "", item).removeprefix("lib").lower()
-        cause = f"The library {item} is missing. {self.survey.where(link)} links it."
+        cause = f"The library {item} is missing. {self.dry_run.where(link)} links it."
         return Problem(cause, self._remedy(name, remedy), "library", name)
 
     def _other(self, error: Error) -> Problem:

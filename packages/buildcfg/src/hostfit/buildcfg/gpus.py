@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hostfit.hwinfo import Toolkit
+from hostfit.processes import BuildError, run_command
 
-from .commands import BuildError, run_command, run_compiler
+from .compilers import run_compiler
 from .prerequisites import MissingPrerequisites, Problem
 
 _VERBOSE = {"HIP_PLATFORM": "amd", "HIPCC_VERBOSE": "1"}

@@ -8,23 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from hostfit import hwinfo
-from hostfit.datafiles import DataFolders, WrongCall, convert, read_yaml
+from hostfit.datafiles import DataFolders, WrongCall, convert, private_file, read_yaml
+from hostfit.processes import BuildError, Observer
 
 from . import planner
-from .commands import BuildError
+from .build_folder import LOG
 from .job_options import CheckOptions, ProjectOptions, RunOptions, WriteOptions
-from .observer import Observer
 from .prerequisites import MissingPrerequisites
 from .profiles import Backend, Profile
 from .project import Build, job_count, progress_of
 from .request import Configuration, Knowledge, Request
 from .sources import Tree
-from .workspace import Workspace
+from .workspace import Workspace, arrivals_of
 
 
 class BuildJob:
-    def __init__(self, options: ProjectOptions, data: DataFolders, observer: Observer) -> None:
-        self._options, self._observer = options, observer
+    def __init__(
+        self, options: ProjectOptions, data: DataFolders, home: Path, observer: Observer
+    ) -> None:
+        """`home` holds hostfit's build folders and records for every project."""
+        self._options, self._home, self._observer = options, home, observer
         self._request, self._knowledge = _request(options, data), load_knowledge(data)
         self._target = hwinfo.probe(options.snapshot)
         self.report: dict[str, Any] = {}  # it grows with each step, so a failure leaves it too
@@ -32,13 +35,17 @@ class BuildJob:
     def check(self) -> Configuration:
         self._observer.started("check")
         configuration = planner.plan(
-            self._request, self._knowledge, self._target, announce=self._observer.notice
+            self._request,
+            self._knowledge,
+            self._target,
+            announce=self._observer.notice,
+            arrivals=arrivals_of(self._home, self._request.source),
         )
         for note in configuration.notes:
             self._observer.notice(note)
         return self._reported(configuration)
 
-    def carry_out(self, home: Path, show: Callable[[Configuration], None] | None = None) -> None:
+    def carry_out(self, show: Callable[[Configuration], None] | None = None) -> None:
         """Configure, and with `RunOptions` also build and test. `show` gets the values first."""
         options = self._options
         assert isinstance(options, WriteOptions)
@@ -46,13 +53,23 @@ class BuildJob:
             raise WrongCall("--config-cmake and --no-presets cannot be used together")
         if isinstance(options, RunOptions) and options.jobs is not None and options.jobs < 1:
             raise WrongCall(f"--jobs must be positive, and {options.jobs} is not")
-        workspace = Workspace(self._request, self._knowledge, self._target, home, os.environ)
+        workspace = Workspace(self._request, self._knowledge, self._target, self._home, os.environ)
         known = workspace.remembered() if isinstance(options, RunOptions) else None
         configuration = self._reported(known) if known else self.check()
+        workspace.require_free(configuration)
         folder = workspace.place(configuration).folder
         self.report |= {"build_dir": folder, "preset": None, "written": None, "installed": None}
         if configuration.problems and not options.keep_going:
-            raise MissingPrerequisites(configuration.problems)
+            if not configuration.is_doubtful or options.plan:
+                raise MissingPrerequisites(configuration.problems)
+            for problem in configuration.problems:
+                self._observer.notice(f"{problem.cause} {problem.remedy}")
+            self._observer.notice("The check's confinement may be the cause, so CMake decides.")
+        for branch in workspace.branches(known) if known else ():
+            self._observer.notice(
+                f"{branch} may be behind the branch that the project asks for. "
+                "Remove it to download it again."
+            )
         if show and (not known or options.plan):
             show(configuration)
         if not options.plan:
@@ -89,18 +106,21 @@ class BuildJob:
         memory = int(self._request.profile.job_memory_gib * 2**30)
         jobs = (running and running.jobs) or job_count(here, memory)
         if not options.no_presets:
-            self.report["written"] = workspace.export(configuration, jobs)
+            self.report["written"] = workspace.export(configuration, jobs, observer.notice)
             if not options.config_cmake:
                 self.report["preset"] = workspace.place(configuration).preset
         with self._logged(workspace, configuration) as build:
             if not is_configured:
                 observer.started("configure")
                 workspace.configure(configuration, build, observer.notice)
+                if not options.keep_going:  # any were doubtful, and CMake has not met them
+                    self.report["problems"] = []
             if not running:
                 return
             self.report["jobs"] = jobs
             observer.started("build")
-            build.compile(jobs, running.target)
+            with workspace.noting_downloads(configuration):
+                build.compile(jobs, running.target)
             if self._target.fingerprint != here.fingerprint:
                 observer.notice("The tests are not run, as this build is for another machine.")
             elif not running.no_tests and (running.only or not running.target):
@@ -110,12 +130,12 @@ class BuildJob:
             if self._request.install and tests and tests.failed:
                 observer.notice("Nothing is installed, as a test failed.")
             elif self._request.install:
-                self._install(build, self._request.install)
+                self._install(workspace, build, self._request.install)
 
-    def _install(self, build: Build, prefix: Path) -> None:
+    def _install(self, workspace: Workspace, build: Build, prefix: Path) -> None:
         self._observer.started("install")
         try:
-            build.install(prefix)
+            workspace.install(build, prefix, self._observer.notice)
         except BuildError as error:
             if not self._request.targets:
                 raise
@@ -131,7 +151,7 @@ class BuildJob:
                 self._observer.progress(*progress)
 
         with workspace.opened(configuration, follow, self._observer.notice) as build:
-            self.report["log"] = path = build.folder / "hostfit.log"
+            self.report["log"] = path = private_file(build.folder / LOG)
             with path.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as file:
                 try:
                     yield build

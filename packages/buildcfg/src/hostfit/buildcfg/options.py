@@ -1,9 +1,9 @@
-"""A project's options, as its own code declared them during a survey."""
+"""A project's options, as its own code declared them during a dry run."""
 
 from dataclasses import dataclass, replace
 
+from .dry_run import DryRun
 from .sources import Tree
-from .survey import Survey
 from .tool import is_boolean, is_on
 from .trace import Call
 
@@ -27,11 +27,11 @@ class Option:
         return self.type == "BOOL" or (self.type == "STRING" and is_boolean(self.default or ""))
 
 
-def discover(survey: Survey, tree: Tree) -> dict[str, Option]:
+def discover(dry_run: DryRun, tree: Tree) -> dict[str, Option]:
     options: dict[str, Option] = {}
-    for call in survey.calls:
+    for call in dry_run.calls:
         is_ctests = call.args[:1] == ["BUILD_TESTING"]
-        if not call.args or not (survey.is_in_project(call) or is_ctests):
+        if not call.args or not (dry_run.is_in_project(call) or is_ctests):
             continue
         name = call.args[0]
         if "cmake_dependent_option" in call.within:
@@ -41,9 +41,9 @@ def discover(survey: Survey, tree: Tree) -> dict[str, Option]:
             _add_choices(options, call.words)
         elif (option := _declared(call)) and name not in options:
             vendored = not is_ctests and tree.is_vendored(call.file)
-            options[name] = replace(option, vendored=vendored, where=survey.where(call))
+            options[name] = replace(option, vendored=vendored, where=dry_run.where(call))
     for name, option in options.items():
-        entry = survey.cache.get(name)
+        entry = dry_run.cache.get(name)
         if entry and (option.settable or not option.condition):
             options[name] = replace(option, value=_plain(option.type, entry.value))
     return options

@@ -5,20 +5,20 @@ from collections.abc import Callable
 from hostfit.hwinfo import Toolkit
 
 from . import gpus
+from .dry_run import DryRun
 from .profiles import Profile
-from .survey import Survey
 from .tool import quote
 
 
 def patch_for(
-    profile: Profile, survey: Survey, cuda: Toolkit | None, note: Callable[[str], None]
+    profile: Profile, dry_run: DryRun, cuda: Toolkit | None, note: Callable[[str], None]
 ) -> str:
     """With `cuda`, targets that pin their own architectures get those of the configuration."""
     lines = [
         f"add_compile_options({quote(f'$<$<COMPILE_LANGUAGE:CXX>:SHELL:{text}>')})"
         for text in profile.cxx_options
     ]
-    for target, detail in _pinning_targets(profile, survey, cuda).items() if cuda else ():
+    for target, detail in _pinning_targets(profile, dry_run, cuda).items() if cuda else ():
         note(f"The target {target} pins its CUDA architectures{detail}. They are replaced.")
         lines.append(
             'cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL set_property '
@@ -28,9 +28,9 @@ def patch_for(
     return "".join(f"{line}\n" for line in lines)
 
 
-def _pinning_targets(profile: Profile, survey: Survey, cuda: Toolkit) -> dict[str, str]:
+def _pinning_targets(profile: Profile, dry_run: DryRun, cuda: Toolkit) -> dict[str, str]:
     found, known = dict.fromkeys(profile.cuda_targets, ""), gpus.cuda_architectures(cuda)
-    for call in survey.named("set_target_properties", "set_property"):
+    for call in dry_run.named("set_target_properties", "set_property"):
         targets, architectures = _pinned(call.args)
         if bad := gpus.rejected(architectures, known):
             found |= dict.fromkeys(targets, f", of which nvcc rejects {', '.join(bad)}")

@@ -1,8 +1,6 @@
 """From a request to a configuration, with all that stands in its way. Nothing is left on disk."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +8,14 @@ from pathlib import Path
 from hostfit.hwinfo import Machine
 
 from .backends import ChosenBackends
+from .build_folder import in_the_way
 from .config_file import is_ours
+from .confinement.sandbox import Sandbox, scratch_folder
 from .downloads import Download, Means, without_network
+from .dry_run import OLDEST_CMAKE, DryRun, DryRunner
 from .findings import Findings, too_old
 from .gpu_switches import switches_without_gpu
-from .kept_content import ONLY_DECLARE, filled_folders, may_fill_own_folders
+from .kept_content import Arrivals, KeptContent
 from .options import Option, discover
 from .patches import patch_for
 from .prerequisites import MissingPrerequisites, Problem, WrongRequest
@@ -24,7 +25,6 @@ from .remedies import without_given
 from .request import Configuration, Knowledge, Request, Value
 from .rules import Rules
 from .sources import Tree
-from .survey import OLDEST_CMAKE, Survey, Surveyor
 from .switches import switch_values, values_without_tests
 from .tool import CMake, is_boolean, is_on
 from .validation import Validation, config_values
@@ -39,15 +39,17 @@ def plan(
     target: Machine,
     environ: Mapping[str, str] | None = None,
     announce: Callable[[str], None] | None = None,
+    arrivals: Arrivals | None = None,
 ) -> Configuration:
     """`target` is the machine to build for: this one, or a snapshot.
 
-    `announce` is told of each download as it begins.
+    `announce` is told of each download as it begins. Without `arrivals`, every earlier download
+    is kept.
     """
-    with tempfile.TemporaryDirectory(prefix="hostfit-") as folder:
+    with scratch_folder() as folder:
         environ = os.environ if environ is None else environ
-        planner = _Planner(request, knowledge, target, environ, Path(folder).resolve())
-        return planner.run(announce or (lambda text: None))
+        planner = _Planner(request, knowledge, target, environ, folder)
+        return planner.run(announce or (lambda text: None), arrivals or Arrivals())
 
 
 class _Planner:
@@ -77,7 +79,7 @@ class _Planner:
         remedies = {**knowledge.remedies, **self.profile.remedies}
         self.remedies = {name.lower(): text for name, text in remedies.items()}
 
-    def run(self, announce: Callable[[str], None]) -> Configuration:
+    def run(self, announce: Callable[[str], None], arrivals: Arrivals) -> Configuration:
         def on_download(download: Download) -> None:
             when = "building" if download.means is Means.EXTERNAL else "configuring"
             text = f"The project downloads {download.title} while {when}."
@@ -87,17 +89,24 @@ class _Planner:
 
         announced: set[str] = set()
         values = self._known_values()
-        self._mirror_config_cmake()
-        surveyor = Surveyor(self.cmake, self.tree.root, self.scratch, self.environ, on_download)
-        survey = self._settle_switches(surveyor, values)
-        options = self._options(survey)
-        self._examine(survey, options, values)
+        sandbox = Sandbox(self.tree.root, self.scratch, self.environ)
+        kept = KeptContent(sandbox, arrivals, offline=self.request.offline)
+        dry_runner = DryRunner(self.cmake, sandbox, kept, self._config_cmake(), on_download)
+        dry_run = self._settle_switches(dry_runner, values)
+        overwritten = [path for path in sandbox.overwritten() if not kept.is_renewed(Path(path))]
+        if self.request.build_dir:
+            overwritten += in_the_way(self.request.build_dir, dry_run.folder)
+        self._keep_content(kept, values)
+        options = self._options(dry_run)
+        found = self._examine(dry_run, options, values)
+        is_doubtful = found == self.problems and (sandbox.has_mirror or bool(sandbox.refused))
+        self._note_limits(dry_run)
         for name in values.keys() & options.keys():  # a preset is used from other folders too
             if options[name].type in ("PATH", "FILEPATH") and os.path.exists(values[name].value):
                 values[name] = replace(values[name], value=os.path.abspath(values[name].value))
         cuda = self.chosen.cuda if "CMAKE_CUDA_ARCHITECTURES" in values else None
-        patch = patch_for(self.profile, survey, cuda, self.notes.append)
-        for name, hidden in config_values(survey).items():
+        patch = patch_for(self.profile, dry_run, cuda, self.notes.append)
+        for name, hidden in config_values(dry_run).items():
             if name in options:
                 options[name] = replace(options[name], value=hidden.value, where=hidden.source)
         return Configuration(
@@ -111,54 +120,69 @@ class _Planner:
                 for each in _once_each(self.problems)
             ],
             options,
-            not survey.errors,
+            not dry_run.errors and not dry_run.is_hindered,
             sorted(
-                {call.file for call in survey.calls if call.file.startswith(f"{self.tree.root}/")}
+                {call.file for call in dry_run.calls if call.file.startswith(f"{self.tree.root}/")}
             ),
+            kept.origins,
+            kept.folders,
+            overwritten,
+            is_doubtful,
         )
 
-    def _settle_switches(self, surveyor: Surveyor, values: dict[str, Value]) -> Survey:
-        """Add the values that a survey leads to, and return a survey that was made with them."""
+    def _settle_switches(self, dry_runner: DryRunner, values: dict[str, Value]) -> DryRun:
+        """Add the values that a dry run leads to, and return a dry run that was made with them."""
         # Tests often download their framework, so even the first run should be without them.
         declared = self.tree.declared_options if self.request.no_tests else []
         guessed = values_without_tests(declared, self.tree.project)
 
-        def survey_with(more: Mapping[str, str]) -> Survey:
-            if may_fill_own_folders(self.tree):
-                self._keep_content(
-                    surveyor.run({**_plain(guessed | values), **more, **ONLY_DECLARE}), values
-                )
-            return surveyor.run({**_plain(guessed | values), **more})
+        def dry_run_with(more: Mapping[str, str]) -> DryRun:
+            return dry_runner.run({**_plain(guessed | values), **more})
 
-        survey = survey_with({})
-        options = self._options(survey)
-        found = {n: each for n, each in self._by_convention(survey, options) if n not in values}
+        dry_run = dry_run_with({})
+        options = self._options(dry_run)
+        found = {n: each for n, each in self._by_convention(dry_run, options) if n not in values}
         # Flags do not change what a project needs, and a switch that is already so changes nothing.
         flags = {name: found.pop(name) for name in [*found] if name not in options}
         values |= found
         if any(options[name].value != found[name].value for name in found):
-            survey = survey_with({})
-            options |= self._options(survey)
+            dry_run = dry_run_with({})
+            options |= self._options(dry_run)
         if self.request.backend and not self.chosen.backends and not self.profile.backends:
             open_options = [each for each in options.values() if each.name not in values]
-            turned, survey = switches_without_gpu(
-                survey, open_options, self.knowledge.backends, survey_with
+            turned, dry_run = switches_without_gpu(
+                dry_run, open_options, self.knowledge.backends, dry_run_with
             )
             for name, value in turned.items():
                 self.notes.append(
                     f"{name} is set to {value}, as it needs a GPU's toolkit otherwise."
                 )
                 values[name] = Value(value, f"--backend {self.request.backend}")
-        self._keep_content(survey, values)
         values |= flags
-        return survey
+        return dry_run
 
-    def _keep_content(self, survey: Survey, values: dict[str, Value]) -> None:
-        for name, folder in filled_folders(survey).items():
-            if values.setdefault(name, folder) is folder:
-                self.notes.append(
-                    f"{folder.value} is used as it is. Remove it to download it again."
-                )
+    def _keep_content(self, kept: KeptContent, values: dict[str, Value]) -> None:
+        for name, folder in kept.variables.items():
+            values.setdefault(name, Value(folder, "an earlier download"))
+        self.notes += map(kept.note_on, kept.folders)
+
+    def _note_limits(self, dry_run: DryRun) -> None:
+        if dry_run.is_cut_short:
+            self.notes.append(
+                "The check stopped where CMake does, so there may be more problems. It goes on "
+                "only where the kernel can confine it, with Landlock (Linux 5.19) and seccomp."
+            )
+        refused = dry_run.sandbox.refused
+        if refused and (dry_run.errors or self.problems or dry_run.is_hindered):
+            self.notes.append(
+                f"The check kept the project from changing {refused[0]}, so a real configure may "
+                "find more problems, or fewer."
+            )
+        if dry_run.sandbox.is_partial and self.problems:
+            self.notes.append(
+                "The sources are too large to copy in full, so the check saw links in place of "
+                "some. A real configure may find more problems, or fewer."
+            )
 
     def _backends_given(self) -> list[str]:
         asked = (self.request.backend or "").lower()
@@ -167,7 +191,7 @@ class _Planner:
         ]
 
     def _known_values(self) -> dict[str, Value]:
-        """Return the values that need no survey. A later source wins over an earlier one."""
+        """Return the values that need no dry run. A later source wins over an earlier one."""
         profile, source = self.profile, f"the profile {self.profile.name}"
         values = {
             "CMAKE_BUILD_TYPE": Value("Release", "hostfit's default"),
@@ -192,19 +216,20 @@ class _Planner:
                 values[name] = Value(self.environ[name], "the environment")
         return values | {name: Value(text, "--set") for name, text in self.request.settings.items()}
 
-    def _mirror_config_cmake(self) -> None:
-        """Projects read the build folder's config.cmake in place of the source folder's."""
+    def _config_cmake(self) -> dict[str, bytes]:
+        """Return the build folder's, which projects read in place of the source folder's."""
+        files = {}
         in_source = self.tree.root / "config.cmake"
         in_build = self.request.build_dir and self.request.build_dir / "config.cmake"
         if in_build and in_build.is_file():
-            shutil.copyfile(in_build, self.scratch / "config.cmake")
+            files["config.cmake"] = in_build.read_bytes()
             if self.request.config_cmake:
                 cause = f"{in_build} would hide the config.cmake in the source folder."
                 self.problems.append(Problem(cause, "Move it away.", "value"))
             elif in_source.exists():
                 self.notes.append(f"{in_build} hides {in_source}.")
         elif self.request.config_cmake:
-            (self.scratch / "config.cmake").touch()  # the old one is about to be replaced
+            files["config.cmake"] = b""  # the old one is about to be replaced
         if self.request.config_cmake and in_source.exists() and not is_ours(in_source):
             cause = f"{in_source} holds more than what hostfit wrote."
             self.problems.append(Problem(cause, "Move it away, or use presets.", "value"))
@@ -212,11 +237,12 @@ class _Planner:
             self.problems.append(
                 Problem("The project reads no config.cmake.", "Use presets.", "value")
             )
+        return files
 
-    def _options(self, survey: Survey) -> dict[str, Option]:
-        options = discover(survey, self.tree)
+    def _options(self, dry_run: DryRun) -> dict[str, Option]:
+        options = discover(dry_run, self.tree)
         for name, extra in self.profile.inputs.items():
-            entry = survey.cache.get(name)
+            entry = dry_run.cache.get(name)
             undeclared = Option(
                 name,
                 extra.type,
@@ -230,30 +256,27 @@ class _Planner:
         return options
 
     def _by_convention(
-        self, survey: Survey, options: Mapping[str, Option]
+        self, dry_run: DryRun, options: Mapping[str, Option]
     ) -> Iterator[tuple[str, Value]]:
-        yield from switch_values(self.chosen, survey, options, self.tree.project)
+        yield from switch_values(self.chosen, dry_run, options, self.tree.project)
         target = None if self.request.portable else self.target
-        yield from processor_values(target, options, survey, self.tree.project, self.environ)
+        yield from processor_values(target, options, dry_run, self.tree.project, self.environ)
 
     def _examine(
-        self, survey: Survey, options: Mapping[str, Option], values: dict[str, Value]
-    ) -> None:
+        self, dry_run: DryRun, options: Mapping[str, Option], values: dict[str, Value]
+    ) -> list[Problem]:
+        """Add the problems, and return those of them that the project itself ran into."""
         toolkits = self.chosen.toolkits
-        validation = Validation(survey, self.tree, self.cmake, self.profile, options)
+        validation = Validation(dry_run, self.tree, self.cmake, self.profile, options)
         effective = {name: option.value for name, option in options.items()}
         effective |= _plain(
-            {n: values[n] for n in values if n not in options} | config_values(survey)
+            {n: values[n] for n in values if n not in options} | config_values(dry_run)
         )
-        rules = Rules(
-            self.profile, effective, survey, self.cmake, toolkits, self.remedies, self.environ
-        )
+        rules = Rules(self.profile, effective, dry_run, self.cmake, toolkits, self.remedies)
         # CMake adds CUDA's library folder by itself. Other toolkits' are the project's to add.
         cuda = self.chosen.cuda
         folders = sorted({str(path.parent) for path in cuda.components.values()} if cuda else ())
-        findings = Findings(
-            survey, self.tree, self.cmake, self.remedies, folders, self.environ, self.request
-        )
+        findings = Findings(dry_run, self.tree, self.cmake, self.remedies, folders, self.request)
         lacking = [
             b
             for b in self.chosen.backends
@@ -264,9 +287,8 @@ class _Planner:
             *validation.of_effects(values),
             *rules.problems(self.notes.append),
         ]
-        self.problems += [
-            p for p in findings.problems(self.notes.append) if not self._follows(p, lacking)
-        ]
+        found = [p for p in findings.problems(self.notes.append) if not self._follows(p, lacking)]
+        self.problems += found
         if (
             places := findings.needs_old_policies()
         ) and "CMAKE_POLICY_VERSION_MINIMUM" not in values:
@@ -275,6 +297,7 @@ class _Planner:
                 f"CMake 4 is too new for {', '.join(places[:3])}, so "
                 "CMAKE_POLICY_VERSION_MINIMUM is set to 3.5."
             )
+        return found
 
     def _follows(self, problem: Problem, lacking: list[Backend]) -> bool:
         """Tell whether a problem only repeats that a backend's toolkit is missing."""
@@ -295,7 +318,7 @@ def _plain(values: Mapping[str, Value]) -> dict[str, str]:
 
 
 def _once_each(problems: list[Problem]) -> list[Problem]:
-    """A toolkit's check and the survey may both miss one library."""
+    """A toolkit's check and the dry run may both miss one library."""
     first: dict[object, Problem] = {}
     for each in problems:
         is_a_part = each.kind in ("toolkit", "library", "package", "file") and each.name

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .commands import BuildError
+from hostfit.processes import BuildError
 
 
 @dataclass(frozen=True)

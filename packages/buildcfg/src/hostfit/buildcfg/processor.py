@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 
 from hostfit.hwinfo import HwinfoError, Machine, UnknownName
+from hostfit.processes import BuildError
 
-from .commands import BuildError
 from .conventions import instruction_set, native_switches
+from .dry_run import DryRun
 from .options import Option
 from .request import Value
-from .survey import Survey
 
 _NATIVE = {"x86_64": "-march=native", "aarch64": "-mcpu=native", "ppc64le": "-mcpu=native"}
 _COMPILERS = {"GNU": "gcc", "Clang": "clang", "IntelLLVM": "oneapi"}
@@ -19,7 +19,7 @@ _FLAGS = {"CMAKE_C_FLAGS": "CFLAGS", "CMAKE_CXX_FLAGS": "CXXFLAGS"}
 def processor_values(
     target: Machine | None,
     options: Mapping[str, Option],
-    survey: Survey,
+    dry_run: DryRun,
     project: str,
     environ: Mapping[str, str],
 ) -> Iterator[tuple[str, Value]]:
@@ -33,10 +33,10 @@ def processor_values(
         for option in options.values():
             if isa := instruction_set(option):
                 yield option.name, Value("ON" if _has(target, isa) else "OFF", source)
-    if not target or (is_native and switches) or "CMAKE_TOOLCHAIN_FILE" in survey.cache:
+    if not target or (is_native and switches) or "CMAKE_TOOLCHAIN_FILE" in dry_run.cache:
         return
     for name, variable in _FLAGS.items():
-        compiler, version = _compiler(survey, name.split("_")[1])
+        compiler, version = _compiler(dry_run, name.split("_")[1])
         own = environ.get(variable, "")
         is_open = not re.search("-m(arch|cpu)=", own)
         if compiler and is_open and (flags := _flags(target, compiler, version)):
@@ -50,8 +50,8 @@ def _has(target: Machine | None, isa: str) -> bool:
         return False
 
 
-def _compiler(survey: Survey, language: str) -> tuple[str | None, str]:
-    paths = survey.folder.glob(f"CMakeFiles/*/CMake{language}Compiler.cmake")
+def _compiler(dry_run: DryRun, language: str) -> tuple[str | None, str]:
+    paths = dry_run.folder.glob(f"CMakeFiles/*/CMake{language}Compiler.cmake")
     text = "".join(path.read_text(errors="replace") for path in paths)
     facts = dict(re.findall(r'set\(CMAKE_\w+?_COMPILER_(ID|VERSION) "(.*)"\)', text))
     return _COMPILERS.get(facts.get("ID", "")), facts.get("VERSION", "")

@@ -1,4 +1,4 @@
-"""Data for what a survey cannot know: a *backend*'s conventions, and a project's *profile*."""
+"""Data for what a dry run cannot know: a *backend*'s conventions, and a project's *profile*."""
 
 import re
 from collections.abc import Mapping
@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .tool import is_on
-
-FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Profile:
-    FORMAT: ClassVar[int] = FORMAT
+    FORMAT: ClassVar[int] = 1
 
     name: str
     format: int = FORMAT

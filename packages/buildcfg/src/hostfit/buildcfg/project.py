@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hostfit.hwinfo import Machine
+from hostfit.processes import BuildError, Log, run_command
 
 from .cache import read_cache
-from .commands import BuildError, Log, run_command, run_compiler
+from .compilers import run_compiler
 from .tool import CMake, ninja_program
 
 _TEST = re.compile(r"^ *\d+/\d+ Test +#\d+: (.*?) \.+ *(?:\*\*\*)?(\w.*?) +[\d.]+ sec$")
@@ -37,9 +38,13 @@ class Build:
 
     def configure(self, *, fresh: bool = False) -> None:
         """`fresh` drops the cache first. A folder that keeps its cache keeps its generator."""
-        values, options = {"CMAKE_BUILD_TYPE": "Release"}, ["--fresh"] if fresh else []
-        if fresh or "CMAKE_GENERATOR" not in read_cache(self.folder):
-            values["CMAKE_MAKE_PROGRAM"], options = ninja_program(), [*options, "-G", "Ninja"]
+        if fresh:
+            # CMake's --fresh removes CMakeFiles too. FetchContent notes there what it has got, and
+            # would replace that, with the user's edits.
+            (self.folder / "CMakeCache.txt").unlink(missing_ok=True)
+        values, options = {"CMAKE_BUILD_TYPE": "Release"}, []
+        if "CMAKE_GENERATOR" not in read_cache(self.folder):
+            values["CMAKE_MAKE_PROGRAM"], options = ninja_program(), ["-G", "Ninja"]
         options += [f"-D{name}={value}" for name, value in {**values, **self.settings}.items()]
         self._run(
             self.cmake.program,

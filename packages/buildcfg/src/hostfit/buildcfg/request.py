@@ -60,8 +60,13 @@ class Configuration:
     notes: Sequence[str]
     problems: Sequence[Problem] = ()
     options: Mapping[str, Option] = field(default_factory=dict)
-    is_complete: bool = True  # whether the survey reached the end of the project
+    is_complete: bool = True  # whether the dry run reached the end of the project
     inputs: Sequence[str] = ()  # the project's files that shaped it
+    # These are of what lies outside the build folder. See kept_content for the words.
+    origins: Mapping[str, str] = field(default_factory=dict)  # of each folder that is downloaded
+    kept: Sequence[str] = ()  # those of them that are used as they are
+    overwritten: Sequence[str] = ()  # what the project's code replaces or removes besides
+    is_doubtful: bool = False  # whether the sandbox may have caused all of the problems
 
     @property
     def settings(self) -> dict[str, str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostfit.hwinfo import Toolkit
+from hostfit.processes import BuildError
 
-from .commands import BuildError, run_command
+from .dry_run import DryRun
 from .findings import too_old
 from .prerequisites import Problem
 from .profiles import Profile, Rule
-from .survey import Survey
 from .tool import CMake, version_of
 
 
@@ -27,11 +27,10 @@ def missing_components(
 class Rules:
     profile: Profile
     values: Mapping[str, str | None]
-    survey: Survey
+    dry_run: DryRun
     cmake: CMake
     toolkits: Mapping[str, Toolkit]
     remedies: Mapping[str, str]
-    environ: Mapping[str, str]
 
     def problems(self, note: Callable[[str], None]) -> Iterator[Problem]:
         for rule in (rule for rule in self.profile.rules if rule.applies(self.values)):
@@ -56,22 +55,20 @@ class Rules:
             remedy = rule.remedy or f"--set {name} to the folder that holds {file}."
             if not (folder := self.values.get(name)):
                 yield Problem(f"{name} is not set.", remedy, "value", name)
-            elif not Path(folder, file).exists():
+            elif not self.dry_run.sandbox.seen(Path(folder, file)).exists():
                 yield Problem(f"{name} is {folder}, which has no {file}.", remedy, "value", name)
 
     def _has_header(self, header: str) -> bool:
-        entry = self.survey.cache.get("CMAKE_CXX_COMPILER")
+        entry = self.dry_run.cache.get("CMAKE_CXX_COMPILER")
         if not entry or not os.path.exists(entry.value):
             return True  # the missing compiler is the problem to name
         roots = (toolkit.root for toolkit in self.toolkits.values())
         folders = [f for root in roots for f in (root / "include", *root.glob("targets/*/include"))]
-        source = self.survey.folder / "header.cc"
+        source = self.dry_run.folder / "header.cc"
         source.write_text(f"#if !__has_include(<{header}>)\n#error\n#endif\n")
         try:
-            run_command(
-                [entry.value, "-E", *(f"-I{each}" for each in folders), source],
-                environ=self.environ,
-            )
+            includes = (f"-I{each}" for each in folders)
+            self.dry_run.sandbox.run([entry.value, "-E", *includes, source])
         except BuildError:
             return False
         return True

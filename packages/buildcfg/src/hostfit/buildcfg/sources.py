@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from .commands import BuildError
+from hostfit.processes import BuildError
 
 _VENDORED = re.compile(
     r"(?i)(third|3rd)[-_]?party|extern(al)?s?|vendor(ed)?|_?deps|contrib|submodules"

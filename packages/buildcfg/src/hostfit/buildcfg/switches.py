@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from . import conventions
 from .backends import ChosenBackends
+from .dry_run import DryRun
 from .options import Option
 from .prerequisites import Problem
 from .profiles import Backend
 from .request import Value
-from .survey import Survey
 from .tool import is_on
 
 
 def switch_values(
-    chosen: ChosenBackends, survey: Survey, options: Mapping[str, Option], project: str
+    chosen: ChosenBackends, dry_run: DryRun, options: Mapping[str, Option], project: str
 ) -> Iterator[tuple[str, Value]]:
     """Notes and problems go to those of `chosen`."""
     request, profile = chosen.request, chosen.request.profile
@@ -27,7 +27,7 @@ def switch_values(
             off = Value("OFF", f"--backend {request.backend}")
             yield from ((each.name, off) for each in on if request.backend)
         elif not any(conventions.names_backend(n, backend, project) for n in request.settings):
-            yield from _switch_on(chosen, backend, [each.name for each in switches], survey)
+            yield from _switch_on(chosen, backend, [each.name for each in switches], dry_run)
     if request.backend and not chosen.backends and not profile.backends:
         for option in options.values():
             if _may_be_on(option) and conventions.names_any_gpu(option.name, project):
@@ -52,10 +52,12 @@ def _may_be_on(option: Option) -> bool:
 
 
 def _switch_on(
-    chosen: ChosenBackends, backend: Backend, names: list[str], survey: Survey
+    chosen: ChosenBackends, backend: Backend, names: list[str], dry_run: DryRun
 ) -> Iterator[tuple[str, Value]]:
     request, note = chosen.request, chosen.notes.append
-    languages = {word for call in survey.named("project", "enable_language") for word in call.words}
+    languages = {
+        word for call in dry_run.named("project", "enable_language") for word in call.words
+    }
     remedy = "Choose with --set NAME=ON, or write a profile that has this backend."
     if len(names) == 1:
         note(f"{names[0]} is taken for the switch of {backend.name}, by its name.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .commands import BuildError, run_command
+from hostfit.processes import BuildError, run_command
 
 Version = tuple[int, ...]
 

@@ -7,29 +7,29 @@ from dataclasses import dataclass
 
 from hostfit.datafiles import nearest, suggestion
 
+from .dry_run import DryRun
 from .options import Option
 from .prerequisites import Problem
 from .profiles import Profile
 from .request import Value
 from .sources import Tree
-from .survey import Survey
 from .tool import CMake, are_equal, is_boolean
 
 _BUILD_TYPES = ("Debug", "Release", "RelWithDebInfo", "MinSizeRel")
 
 
-def config_values(survey: Survey) -> dict[str, Value]:
+def config_values(dry_run: DryRun) -> dict[str, Value]:
     """Return the plain variables that a config.cmake sets. They hide the cache's."""
     return {
-        call.args[0]: Value(";".join(call.args[1:]), survey.where(call))
-        for call in survey.named("set")
+        call.args[0]: Value(";".join(call.args[1:]), dry_run.where(call))
+        for call in dry_run.named("set")
         if os.path.basename(call.file) == "config.cmake" and "CACHE" not in call.args
     }
 
 
 @dataclass(frozen=True)
 class Validation:
-    survey: Survey
+    dry_run: DryRun
     tree: Tree
     cmake: CMake
     profile: Profile
@@ -51,7 +51,7 @@ class Validation:
                     f"Did you mean {' or '.join(near)}?" if near else "build.options lists them."
                 )
                 yield Problem(f"The project has no option {name}.", remedy, "name", name)
-            elif choices and value not in choices and not _is_boolean_choice(value, choices):
+            elif choices and not any(are_equal(value, each) for each in choices):
                 yield Problem(
                     f"{name} cannot be {value!r}.", suggestion(value, choices), "value", name
                 )
@@ -65,7 +65,7 @@ class Validation:
 
     def of_effects(self, values: Mapping[str, Value]) -> Iterator[Problem]:
         """Name each value that would be passed, and then not be the one that counts."""
-        hiding = config_values(self.survey)
+        hiding = config_values(self.dry_run)
         for name, given in values.items():
             option = self.options.get(name)
             if name in hiding and not are_equal(hiding[name].value, given.value):
@@ -90,15 +90,11 @@ class Validation:
         return [n.replace("<LANG>", each) for n in names for each in ("C", "CXX", "CUDA", "HIP")]
 
     def _is_read(self, name: str) -> bool:
-        entry = self.survey.cache.get(name)
+        entry = self.dry_run.cache.get(name)
         if (entry and entry.type != "UNINITIALIZED") or self.cmake.has_variable(name):
             return True
         if re.fullmatch("CMAKE_INSTALL_[A-Z]+DIR", name):
             return True  # install() reads these, though CMake's list of variables lacks them
-        packages = (c.args[0] for c in self.survey.calls if c.command == "find_package" and c.args)
+        packages = (c.args[0] for c in self.dry_run.calls if c.command == "find_package" and c.args)
         is_a_finders = name.lower().startswith(tuple(f"{each.lower()}_" for each in packages))
         return is_a_finders or self.tree.mentions(name)
-
-
-def _is_boolean_choice(value: str, choices: tuple[str, ...]) -> bool:
-    return any(are_equal(value, choice) for choice in choices)

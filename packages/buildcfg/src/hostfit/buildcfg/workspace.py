@@ -1,6 +1,6 @@
 """Gives each configuration a build folder and a preset, and remembers which request led to which.
 
-A request that was planned before, in a tree whose CMake files have not changed, needs no survey.
+A request that was planned before, in a tree whose CMake files have not changed, needs no dry run.
 """
 
 import contextlib
@@ -12,14 +12,18 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from hostfit.datafiles import lock, write_text
+from hostfit.datafiles import lock, private_file, private_folder, write_text
 from hostfit.hwinfo import Machine
+from hostfit.processes import BuildError, Log
 
 from . import presets
+from .backups import backed_up, set_aside
+from .build_folder import LOCK, STAMP, read_stamp, require_free
 from .cache import read_cache
-from .commands import Log
-from .config_file import config_text
-from .downloads import without_network
+from .config_file import config_text, is_ours
+from .downloads import is_filled, without_network
+from .installing import install
+from .kept_content import Arrivals, download_again, follows_a_branch, keeping_code
 from .prerequisites import WrongRequest
 from .project import Build
 from .request import Configuration, Knowledge, Request, Value
@@ -27,7 +31,7 @@ from .sources import Tree
 from .tool import CMake, ninja_program
 
 FORMAT = 1
-_STAMP = "hostfit-build.json"
+_INCLUDES = "CMAKE_PROJECT_TOP_LEVEL_INCLUDES"
 _RELEVANT = re.compile(
     r"(CC|CXX|\w*FLAGS|\w*(PATH|HOME|ROOT|PREFIX|DIR)|CUDA\w*|HIP\w*|CMAKE_\w+)$"
 )
@@ -54,7 +58,8 @@ class Workspace:
         self._tree = tree = Tree(request.source)
         self._request, self._target, self._environ = request, target, environ
         self._cmake = CMake.at(request.cmake)
-        self._home = home.absolute() / f"{tree.root.name}-{_digest(str(tree.root))}"
+        self._home = _project_home(home, tree.root)
+        self._arrivals = arrivals_of(home, tree.root)
         self._given = request.build_dir and Path(os.path.abspath(request.build_dir))
         if self._given and self._given.resolve() == tree.root:
             raise WrongRequest(
@@ -71,7 +76,7 @@ class Workspace:
             for each in target.accelerators
         ]
         key = (
-            # These need no new survey, which would have to download everything again.
+            # These need no new dry run, which would have to download everything again.
             replace(request, offline=False, targets=(), install=None),
             os.getcwd(),
             knowledge,
@@ -93,10 +98,29 @@ class Workspace:
             configuration = Configuration(values=values, **data)
         except (OSError, ValueError, KeyError, TypeError, AttributeError):
             return None
-        if not self._is_configured(self.place(configuration)):
+        if not self._has_downloads(configuration) or not self._is_configured(configuration):
             return None
         values = {name: each for name, each in values.items() if each.source != "--install"}
         return replace(configuration, values=values | self._request.prefix_value)
+
+    def _has_downloads(self, configuration: Configuration) -> bool:
+        """Tell whether each folder is the one asked for, and safe from this build folder."""
+        arrivals, build = self._arrivals, self.place(configuration).folder
+        for folder, origin in configuration.origins.items():
+            is_kept = folder in configuration.kept
+            if not is_filled(Path(folder)):
+                if is_kept or arrivals.removed([folder]):
+                    return False
+            elif not arrivals.is_from(folder, origin) or not (
+                is_kept or arrivals.came_through(folder, build)
+            ):
+                return False
+        return True
+
+    def branches(self, configuration: Configuration) -> list[str]:
+        """Return the downloaded folders that follow a branch."""
+        origins = configuration.origins
+        return [folder for folder in origins if follows_a_branch(folder, origins[folder])]
 
     def has_prefix(self, configuration: Configuration) -> bool:
         """Tell whether the folder is configured for the place in --install, if there is one."""
@@ -107,10 +131,9 @@ class Workspace:
 
     def place(self, configuration: Configuration) -> Place:
         settings = configuration.settings
-        if configuration.mend:
-            settings[f"CMAKE_PROJECT_{self._tree.project}_INCLUDE"] = str(
-                self._patch_file(configuration)
-            )
+        for name, (path, _) in self._code_files(configuration).items():
+            theirs = [settings[name]] if name == _INCLUDES and name in settings else []
+            settings[name] = ";".join([str(path), *theirs])
         # Installing what was built before needs no second folder.
         own = {name for name, each in configuration.values.items() if each.source == "--install"}
         what = (
@@ -128,20 +151,49 @@ class Workspace:
     ) -> Iterator[Build]:
         """Hold the configuration's folder, waiting for any other run in it."""
         place = self.place(configuration)
-        with lock(place.folder / "hostfit.lock", place.folder, note):
+        private_folder(self._home)
+        with lock(place.folder / LOCK, place.folder, note):
             environ = {**self._environ, **configuration.environment}
             environ = without_network(environ) if self._request.offline else environ
             yield Build(self._tree.root, place.folder, place.settings, environ, log, self._cmake)
 
-    def export(self, configuration: Configuration, jobs: int) -> Path:
+    def require_free(self, configuration: Configuration) -> None:
+        require_free(self.place(configuration).folder)
+
+    @contextlib.contextmanager
+    def noting_downloads(self, configuration: Configuration) -> Iterator[None]:
+        """Note the state of what arrives meanwhile, so that a later edit can be told."""
+        origins, build = configuration.origins, self.place(configuration).folder
+        awaited = {
+            folder: origin
+            for folder, origin in origins.items()
+            if folder not in configuration.kept
+            and (
+                not is_filled(Path(folder))
+                or self._arrivals.is_outdated(folder, origin, offline=False)
+            )
+        }
+        try:
+            yield
+        except BaseException:  # what was set aside may yet come back
+            self._arrivals.note({f: awaited[f] for f in awaited if is_filled(Path(f))}, build)
+            raise
+        self._arrivals.note(awaited, build)
+
+    def install(self, build: Build, prefix: Path, note: Callable[[str], None]) -> None:
+        install(build, prefix, self._home, note)
+
+    def export(self, configuration: Configuration, jobs: int, note: Callable[[str], None]) -> Path:
         """Write the presets, or config.cmake if the request says so, and return that file."""
         place, root = self.place(configuration), self._tree.root
         if self._request.config_cmake:
             late = self._request.profile.cache_only
             own = {n: v for n, v in place.settings.items() if n[:6] != "CMAKE_" and n not in late}
-            write_text(path := root / "config.cmake", config_text(own))
+            if (path := root / "config.cmake").exists() and not is_ours(path):
+                raise BuildError(f"{path} holds more than what hostfit wrote. Move it away.")
+            _write_values(path, config_text(own))
             return path
-        with lock(self._home / "presets.lock", root, lambda _: None):
+        with lock(private_folder(self._home) / "presets.lock", root, lambda _: None):
             text = presets.presets_text(
                 path := root / presets.FILE,
                 place.preset,
@@ -150,8 +202,9 @@ class Workspace:
                 environment=configuration.environment,
                 vendor={"format": FORMAT, "fingerprint": self._target.fingerprint},
                 jobs=jobs,
+                note=note,
             )
-            write_text(path, text)
+            _write_values(path, text)
         return path
 
     def configure(
@@ -159,24 +212,37 @@ class Workspace:
     ) -> None:
         """A folder that hostfit configured otherwise starts afresh. Another's keeps its cache."""
         place = self.place(configuration)
-        if configuration.mend:
-            write_text(self._patch_file(configuration), configuration.mend)
-        stamp = self._stamp(place)
+        for path, code in self._code_files(configuration).values():
+            write_text(path, code)
+        stamp = read_stamp(place.folder)
         is_foreign = bool(stamp.get("foreign") if stamp else read_cache(place.folder))
         if is_foreign:
             note(f"hostfit did not make the cache in {place.folder}, so its other values stay.")
         record = {"format": FORMAT, "fingerprint": self._target.fingerprint, "foreign": is_foreign}
-        write_text(place.folder / _STAMP, json.dumps(record))
-        build.configure(fresh=not is_foreign and stamp.get("digest") != place.digest)
-        write_text(place.folder / _STAMP, json.dumps(record | {"digest": place.digest}))
+        write_text(place.folder / STAMP, json.dumps(record))
+        is_new = stamp.get("digest") != place.digest
+        at_risk = [*configuration.overwritten] if is_new else []
+        # A second CMake that has run here before does not load the code that keeps a folder.
+        at_risk += _kept_by_code(configuration) if self._given and (stamp or is_foreign) else []
+        origins, copies = configuration.origins, self._home / "replaced"
+        with contextlib.ExitStack() as stack:
+            for folder in origins.keys() - set(configuration.kept):
+                if is_filled(Path(folder)) and not self._arrivals.is_from(folder, origins[folder]):
+                    stack.enter_context(set_aside(Path(folder), copies, note))
+            download_again(place.folder, [each for each in origins if not is_filled(Path(each))])
+            with self.noting_downloads(configuration), backed_up(at_risk, copies, note):
+                build.configure(fresh=is_new and not is_foreign)
+        write_text(place.folder / STAMP, json.dumps(record | {"digest": place.digest}))
         plain = asdict(replace(configuration, options={}, problems=()))
         times = self._times(plain["inputs"])
-        write_text(self._record, json.dumps({"format": FORMAT, "times": times, **plain}))
+        write_text(
+            private_file(self._record), json.dumps({"format": FORMAT, "times": times, **plain})
+        )
 
-    def _is_configured(self, place: Place) -> bool:
+    def _is_configured(self, configuration: Configuration) -> bool:
         """Someone may have run `cmake -D` in the folder since."""
+        place = self.place(configuration)
         cache = read_cache(place.folder)
-        patches = (value for name, value in place.settings.items() if name.endswith("_INCLUDE"))
         switches = {
             n: v
             for n, v in place.settings.items()
@@ -184,24 +250,46 @@ class Workspace:
         }
         return (
             bool(cache)
-            and self._stamp(place).get("digest") == place.digest
-            and all(map(os.path.exists, patches))
+            and read_stamp(place.folder).get("digest") == place.digest
+            and all(path.exists() for path, _ in self._code_files(configuration).values())
             and all(cache[name].value == value for name, value in switches.items())
         )
 
-    def _stamp(self, place: Place) -> dict[str, object]:
-        try:
-            return dict(json.loads((place.folder / _STAMP).read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return {}
-
-    def _patch_file(self, configuration: Configuration) -> Path:
-        return self._home / f"mend-{_digest(configuration.mend)}.cmake"
+    def _code_files(self, configuration: Configuration) -> dict[str, tuple[Path, str]]:
+        """Return hostfit's own CMake files with their text, by the variable that loads each."""
+        codes = {f"CMAKE_PROJECT_{self._tree.project}_INCLUDE": configuration.mend}
+        if folders := _kept_by_code(configuration):
+            codes[_INCLUDES] = keeping_code(keep=folders)
+        return {
+            name: (self._home / f"mend-{_digest(code)}.cmake", code)
+            for name, code in codes.items()
+            if code
+        }
 
     def _times(self, inputs: list[str]) -> list[int | None]:
         folders = filter(None, (self._tree.root, self._given))
         paths = [*inputs, *(f"{folder}/config.cmake" for folder in folders)]
         return [os.stat(path).st_mtime_ns if os.path.exists(path) else None for path in paths]
+
+
+def arrivals_of(home: Path, source: Path) -> Arrivals:
+    return Arrivals(_project_home(home, source.resolve()) / "downloads.json")
+
+
+def _project_home(home: Path, root: Path) -> Path:
+    return home.absolute() / f"{root.name}-{_digest(str(root))}"
+
+
+def _kept_by_code(configuration: Configuration) -> list[str]:
+    """Return the kept folders that no variable of FetchContent keeps."""
+    values = configuration.settings.items()
+    named = {value for name, value in values if name.startswith("FETCHCONTENT_SOURCE_DIR_")}
+    return [folder for folder in configuration.kept if folder not in named]
+
+
+def _write_values(path: Path, text: str) -> None:
+    """A value may be a secret, so a new file is private. One that is there keeps its mode."""
+    write_text(path if path.exists() else private_file(path), text)
 
 
 def _digest(value: object, length: int = 8) -> str:

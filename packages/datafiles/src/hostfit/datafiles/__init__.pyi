@@ -1,7 +1,14 @@
+from .digests import digest as digest
+from .digests import digest_of as digest_of
+from .digests import file_digests as file_digests
 from .errors import SettingsError as SettingsError
 from .errors import WrongCall as WrongCall
 from .folders import DataFolders as DataFolders
 from .locks import lock as lock
+from .privacy import private_file as private_file
+from .privacy import private_folder as private_folder
+from .receipts import Receipts as Receipts
+from .receipts import backup_name as backup_name
 from .records import check_format as check_format
 from .records import convert as convert
 from .records import load_record as load_record

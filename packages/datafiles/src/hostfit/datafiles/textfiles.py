@@ -32,9 +32,11 @@ def write_text(path: Path, text: str) -> None:
         path.write_bytes(content)
     elif not path.exists() or path.read_bytes() != content:
         with replacing(path.resolve()) as draft:
+            mode = path.stat().st_mode if path.exists() else None
+            draft.touch(mode=0o666 if mode is None else 0o600)  # a private text is never open
             draft.write_bytes(content)
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
+            if mode is not None:
+                draft.chmod(mode)
 
 
 @contextlib.contextmanager

@@ -1,43 +1,26 @@
-from .conditions import Conditions
-from .envfiles import docker_file, systemd_file
-from .launch import launch, own_environ
-from .libraries import preloading
-from .parts import Part, parts_to_try
-from .plan import Action, Change, EnvError, NoToolkit, Plan
-from .planner import Choices, make_plan
-from .presets import Preset, Role
-from .profile_file import Profile
-from .profiles import Profiles
-from .shells import Shell
-from .threads import thread_plan
-from .toolkits import toolkit_plan
-from .transition import Step, Transition, apply, undo
-
-__all__ = [
-    "Action",
-    "Change",
-    "Choices",
-    "Conditions",
-    "EnvError",
-    "NoToolkit",
-    "Part",
-    "Plan",
-    "Preset",
-    "Profile",
-    "Profiles",
-    "Role",
-    "Shell",
-    "Step",
-    "Transition",
-    "apply",
-    "docker_file",
-    "launch",
-    "make_plan",
-    "own_environ",
-    "parts_to_try",
-    "preloading",
-    "systemd_file",
-    "thread_plan",
-    "toolkit_plan",
-    "undo",
-]
+from .envfiles import docker_file as docker_file
+from .envfiles import systemd_file as systemd_file
+from .launch import launch as launch
+from .launch import own_environ as own_environ
+from .libraries import preloading as preloading
+from .parts import Conditions as Conditions
+from .parts import Part as Part
+from .parts import parts_to_try as parts_to_try
+from .plan import Action as Action
+from .plan import Change as Change
+from .plan import EnvError as EnvError
+from .plan import NoToolkit as NoToolkit
+from .plan import Plan as Plan
+from .planner import Choices as Choices
+from .planner import make_plan as make_plan
+from .presets import Preset as Preset
+from .presets import Role as Role
+from .profile_file import Profile as Profile
+from .profiles import Profiles as Profiles
+from .shells import Shell as Shell
+from .threads import thread_plan as thread_plan
+from .toolkits import toolkit_plan as toolkit_plan
+from .transition import Step as Step
+from .transition import Transition as Transition
+from .transition import apply as apply
+from .transition import undo as undo

@@ -1,21 +1,16 @@
 """Decides which parts of a profile apply on a machine. `launcher.py` does so in shell code."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from . import format1
+from hostfit.hwinfo import Machine
+
 from .libraries import load_fault
 from .parts import Part
 from .plan import Action, Change, EnvError, Plan, skipped
 from .presets import Role
 from .profile_file import Profile
-
-if TYPE_CHECKING:
-    from hostfit.hwinfo import Machine
 
 _REMEDY = "Run `fit` here, or give --partial to apply the parts that fit."
 
@@ -27,13 +22,14 @@ class _Unfit(Exception):
 def profile_plan(
     name: str,
     profile: Profile,
-    libraries: Path,
+    files_of: Callable[[Part], Path],
     machine: Machine,
     overruled: Collection[Role],
     environ: Mapping[str, str],
     *,
     partial: bool,
 ) -> Plan:
+    """`files_of` gives the folder with a part's files, or raises EnvError to have it left out."""
     difference, plan = profile.difference_from(machine), Plan()
     if difference and not partial:
         raise EnvError(
@@ -46,13 +42,11 @@ def profile_plan(
             continue
         try:
             _check_processor(part, machine, difference)
-            plan += _part_plan(part, libraries, machine, environ)
+            plan += _part_plan(part, files_of, machine, environ)
         except _Unfit as cause:
             if not partial:
                 raise EnvError(f"the profile {name} is not applied: {cause}. {_REMEDY}") from cause
             plan += _left_out(part, str(cause))
-    if not difference and (renewal := format1.renewal(profile, libraries.parent.name)):
-        plan += Plan(warnings=(renewal,))
     if not difference and machine.is_live and (upgrade := profile.upgrade_notice(name)):
         plan += Plan(warnings=(upgrade,))
     return plan if profile.parts else skipped(name, "this profile keeps the default")
@@ -70,9 +64,15 @@ def _check_processor(part: Part, machine: Machine, difference: str) -> None:
         raise _Unfit(f"it was measured on another kind of machine: {difference}")
 
 
-def _part_plan(part: Part, libraries: Path, machine: Machine, environ: Mapping[str, str]) -> Plan:
+def _part_plan(
+    part: Part, files_of: Callable[[Part], Path], machine: Machine, environ: Mapping[str, str]
+) -> Plan:
     if part.role is Role.THREADS:
         return _threads_plan(part, machine.usable_cores)
+    try:
+        libraries = files_of(part)
+    except EnvError as error:
+        return _left_out(part, str(error))
     if missing := [each for each in part.files if not (libraries / each).is_file()]:
         raise _Unfit(f"{libraries / missing[0]} is missing")
     try:

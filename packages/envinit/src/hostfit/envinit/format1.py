@@ -4,9 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from .parts import Part
 from .plan import Plan
-from .presets import Role
 from .profile_file import FILE, SCRIPT, Profile
 from .shells import Shell
 
@@ -18,25 +16,6 @@ _OTHER_FILES = {
 }
 # Of its script, without the lines that differ between profiles.
 _SCRIPT_DIGEST = "f9b6fc9368496b3773a5dae46c9f43e3ed1cecd638971dcfc0d2d932986c5e1b"
-
-
-def is_faulty(part: Part, profile: Profile) -> bool:
-    """Tell whether a part is its tuned kernels, the only part that it gave no role."""
-    return profile.format == 1 and part.role is Role.OTHER and bool(part.library)
-
-
-def renewal(profile: Profile, name: str) -> str | None:
-    """Say how to renew its tuned kernels, if a profile has them."""
-    if not any(is_faulty(each, profile) for each in profile.parts):
-        return None
-    command = profile.command if profile.command.isprintable() else "COMMAND"
-    return (
-        "This profile's tuned kernels come from hostfit 0.1.0, whose library has faults. It "
-        "ignores the thread limits of the program's BLAS, and can mix up two BLAS libraries. "
-        "On several threads it can hang a forked child, and make MKL's answers wrong. To renew "
-        f"it, fit again with the same options: hostfit fit --name {Shell.SH.quote(name)} "
-        f"-- {command}"
-    )
 
 
 def written_files(folder: Path, profile: Profile) -> list[str]:

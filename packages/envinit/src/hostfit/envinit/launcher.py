@@ -6,7 +6,6 @@ prefix, so that it changes none that the command would inherit.
 
 from dataclasses import replace
 
-from . import format1
 from .parts import Part
 from .plan import Action, Change, Plan
 from .presets import Role
@@ -14,6 +13,8 @@ from .profile_file import Profile
 from .shells import Shell
 
 _quote = Shell.SH.quote
+
+EXPORT_VARIABLE = "HOSTFIT_EXPORT"  # the script sets it to its folder
 
 _HEAD = r"""#!/bin/sh
 # Runs a command under the parts of this profile that fit this machine: run COMMAND...
@@ -97,15 +98,15 @@ within_cores() {
 _THREADS_MARK = "HOSTFIT-THREADS"  # stands for the variable while a script is being written
 
 
-def launcher_script(name: str, profile: Profile) -> str:
+def launcher_script(profile: Profile) -> str:
     pieces = [_HEAD, f"hostfit_processor={_quote(profile.cpuinfo.partition(': ')[2])}\n"]
     if any(part.role is Role.THREADS for part in profile.parts):
         pieces.append(_CORES)
-    pieces += (_part_code(part, profile, name) for part in profile.parts)
-    return "".join(pieces) + '\nexec "$@"\n'
+    pieces += (_part_code(part, profile) for part in profile.parts)
+    return "".join(pieces) + f'\nexport {EXPORT_VARIABLE}="${{hostfit_lib%/lib}}"\nexec "$@"\n'
 
 
-def _part_code(part: Part, profile: Profile, name: str) -> str:
+def _part_code(part: Part, profile: Profile) -> str:
     conditions, changes, actions = part.where_it_helps, part.changes, []
     tests = [f"has_instruction {_quote(each)}" for each in conditions.instructions]
     if not conditions.any_processor:
@@ -120,8 +121,6 @@ def _part_code(part: Part, profile: Profile, name: str) -> str:
     if part.role is Role.THREADS and counts:
         actions.append(f"within_cores {min(map(int, counts))}")
         changes = tuple(_marked(each) if each.value in counts else each for each in changes)
-    if format1.is_faulty(part, profile) and (renewal := format1.renewal(profile, name)):
-        actions.append(f"say {_quote(renewal)}")
     if part.python_folder:
         folder = f'"$hostfit_lib"/{_quote(part.python_folder)}'
         actions.append(f'export PYTHONPATH={folder}"${{PYTHONPATH:+:$PYTHONPATH}}"')

@@ -4,14 +4,13 @@ The folder's *manifest* names each file that hostfit wrote there, with the diges
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from hostfit.datafiles import check_format, read_text, replacing, write_text
+from hostfit.datafiles import check_format, digest_of, read_text, replacing, write_text
 
 from .plan import EnvError
 
@@ -20,12 +19,6 @@ FORMAT = 1
 _MAX_BYTES = 16 << 20
 
 Manifest = dict[str, list[str]]
-
-
-def digest_of(path: Path) -> str:
-    """Return an empty text for anything but a plain file."""
-    is_plain = path.is_file() and not path.is_symlink()
-    return hashlib.sha256(path.read_bytes()).hexdigest() if is_plain else ""
 
 
 def files_in(folder: Path) -> list[str]:
@@ -87,7 +80,9 @@ def place(sources: Mapping[str, Path], folder: Path, owned: Manifest) -> None:
     write_manifest(folder, both)
     for name in changed:
         with replacing(folder / name) as draft:
-            shutil.copy(sources[name], draft)
+            # A profile's own files are private, but a container may run as any user.
+            draft.touch(mode=0o777 if sources[name].stat().st_mode & 0o100 else 0o666)
+            shutil.copyfile(sources[name], draft)
     delete(unedited(owned, folder) - new.keys(), folder)
     write_manifest(folder, kept)
 

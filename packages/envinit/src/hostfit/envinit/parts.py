@@ -2,18 +2,27 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hostfit.datafiles import counted
 from hostfit.hwinfo import Machine, probe
 
-from .conditions import Conditions
 from .libraries import NotFound, own_preload, preloading
 from .plan import Action, Change, EnvError, Plan
 from .planner import preset_plan
 from .presets import Preset, Role
 from .replaced import Replaced
 from .threads import thread_plan
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Where a part of a profile was shown to help."""
+
+    any_processor: bool = False  # otherwise only the kind that the profile was fitted on
+    instructions: tuple[str, ...] = ()  # kernel flag names that its library needs
+    cores: int | None = None  # that were usable when it was measured
+    threads: int | None = None  # that it was measured with
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,13 @@ class Part:
             path = os.path.join(folder, self.python_folder)
             plan += Plan((Change(Action.PREPEND, "PYTHONPATH", path, self.summary),))
         return plan + Plan(self.changes)
+
+
+def replacing(part: Part, libraries: Sequence[str]) -> Part:
+    """Record the versions of the libraries whose work a part takes over."""
+    return replace(
+        part, replaces=tuple(Replaced.of(each) for each in libraries if os.path.isfile(each))
+    )
 
 
 Found = tuple[dict[str, Part], dict[str, str]]  # by name: the parts, and why others are left out

@@ -39,8 +39,11 @@ class Preset:
     script: str | None = None  # the toolkit's component that sets it up in bash
     script_sets: str | None = None  # a variable that shows it has been sourced
     script_clashes: tuple[str, ...] = ()  # Python packages with a runtime of their own
+    arithmetic: str | None = None  # what it does to a program's numbers, if its role does not tell
 
     def __post_init__(self) -> None:
+        if self.arithmetic not in (None, "same", "reordered", "rounded"):
+            raise ValueError(f"arithmetic is same, reordered or rounded, and not {self.arithmetic}")
         if bad := [name for name in (*self.variables, *self.paths) if not is_name(name)]:
             raise ValueError(f"{bad[0]!r} cannot be the name of a variable")
         if unknown := self.conditions.keys() - self.variables.keys():

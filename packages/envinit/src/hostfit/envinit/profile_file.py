@@ -1,25 +1,23 @@
 """The record of a profile, and its file `profile.json`."""
 
-from __future__ import annotations
-
 import json
 import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hostfit.datafiles import SettingsError, check_format, convert, read_text
+from hostfit.hwinfo import Machine, difference
 
 from .parts import Part
 from .plan import EnvError
 from .shells import Shell
 
-if TYPE_CHECKING:
-    from hostfit.hwinfo import Machine
-
 FILE, SCRIPT = "profile.json", "run"  # only an exported profile has the script
+LOGIC = "host.yaml"  # its tuned kernels, from which a later release can build their library again
+RESULT, MAX_RESULT_BYTES = "result.json", 16 << 20  # what its fit found
 FORMAT = 2  # in format 1, a part has no conditions
 _MAX_BYTES = 32 << 20
 _MAX_VALUES = 2_000_000
@@ -31,20 +29,18 @@ class Profile:
     fingerprint: str
     machine: Mapping[str, str]  # the facts behind the fingerprint
     cpuinfo: str  # the line of /proc/cpuinfo by which a shell can tell this processor
-    command: str
+    command: str  # empty in an export, as it may hold a secret
     parts: tuple[Part, ...]
     date: str | None = None  # of the fit, as 2026-12-31
     cores: int | None = None  # that were usable in the fit
 
     @classmethod
-    def of(cls, machine: Machine, command: Sequence[str], parts: Sequence[Part]) -> Profile:
+    def of(cls, machine: Machine, command: Sequence[str], parts: Sequence[Part]) -> "Profile":
         identity, line = machine.identity, Shell.SH.command(command)
         facts = machine.fingerprint, identity, machine.cpuinfo_line
         return cls(FORMAT, *facts, line, (*parts,), time.strftime("%Y-%m-%d"), machine.usable_cores)
 
     def difference_from(self, machine: Machine) -> str:
-        from hostfit.hwinfo import difference
-
         return difference(self.machine, machine.identity)
 
     def upgrade_notice(self, name: str) -> str | None:

@@ -104,11 +104,8 @@ class Shell(enum.Enum):
         return f"unset {name};" if value is None else f"export {name}={self.quote(value)};"
 
     def _edit(self, change: Change) -> str:
-        name, value, assign = (
-            change.name,
-            self.quote(change.value),
-            self._assignment(change.name, change.value),
-        )
+        name, value = change.name, self.quote(change.value)
+        assign = self._assignment(name, change.value)
         first = change.action is Action.PREPEND
         owned = [name, change.yields_to] if change.yields_to else [name]
         if change.action is Action.SET:

@@ -88,7 +88,7 @@ def entering(
         for name in spec.variables
         if live and environ.get(name) and not os.path.isdir(environ[name])
     ]
-    if toolkit.root.parts[:1] == ("~",):
+    if "~" in toolkit.root.parts:
         warnings.append(f"The snapshot hides the home folder: replace the ~ in {toolkit.root}.")
     if preset and preset.script:
         return _sourcing(toolkit, preset, environ, live) + Plan(warnings=tuple(warnings))

@@ -1,13 +1,13 @@
 """Sources a vendor's script in a child bash, and takes only the variables that it changed."""
 
-import contextlib
 import os
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+
+from hostfit.processes import Group
 
 from .plan import Action, Change, EnvError, Plan, additions, entries, is_name
 
@@ -56,21 +56,13 @@ def _source(script: Path, environ: Mapping[str, str]) -> tuple[dict[str, str], d
     # These would run the user's start-up file, or turn on `set -eu`, under which it fails.
     clean = {name: environ[name] for name in environ if name not in ("BASH_ENV", "SHELLOPTS")}
     with tempfile.TemporaryDirectory(prefix="hostfit-") as name, open(f"{name}/log", "wb") as log:
-        with subprocess.Popen(
-            [bash, "--norc", "-c", _PROGRAM, "hostfit", script, name],
-            env=clean,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        ) as child:
-            try:
-                ending = f"ended with status {child.wait(_TIMEOUT_SECONDS)}"
-            except subprocess.TimeoutExpired:
-                ending = f"did not end within {_TIMEOUT_SECONDS} seconds"
-            finally:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
+        child = Group([bash, "--norc", "-c", _PROGRAM, "hostfit", script, name], None, clean, log)
+        try:
+            ending = f"ended with status {child.wait(_TIMEOUT_SECONDS)}"
+        except subprocess.TimeoutExpired:
+            ending = f"did not end within {_TIMEOUT_SECONDS} seconds"
+        finally:
+            child.end()
         if not Path(name, "after").exists():
             said = Path(name, "log").read_text(errors="replace").strip().split("\n")[-6:]
             raise EnvError("\n  ".join([f"{script} {ending}:", *said]).rstrip(": \n"))

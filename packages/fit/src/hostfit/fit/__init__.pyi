@@ -1,5 +1,21 @@
-from .fitting import Fit, Fitting
+from .answers.arithmetic import Arithmetic
+from .job import Fit, Fitting
+from .levers.lever import Lever, Offer, Preparation, Prospect
+from .looking.evidence import Evidence
+from .looking.tracing import trace_command
 from .options import FitOptions
-from .tracing import trace_command
+from .result import FitResult
 
-__all__ = ["Fit", "FitOptions", "Fitting", "trace_command"]
+__all__ = [
+    "Arithmetic",
+    "Evidence",
+    "Fit",
+    "FitOptions",
+    "FitResult",
+    "Fitting",
+    "Lever",
+    "Offer",
+    "Preparation",
+    "Prospect",
+    "trace_command",
+]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hostfit.datafiles.options import option, rest, switch
-from hostfit.tuner.errors import UsageError
+from hostfit.tuner import UsageError
 
 MOST_TRIED = 64
 
@@ -20,7 +20,9 @@ class FitOptions:
         "Time for tuning kernels. Default: 8 for each size, up to 24.", "SECONDS"
     )
     metric: str | None = option(
-        "Judge by the number that this captures, at its last match. Default: wall time.", "REGEX"
+        "Judge by the number that this captures, at its last match. Default: wall time, or "
+        "the rate that wrk, ab or hey reports.",
+        "REGEX",
     )
     higher_is_better: bool = switch("The metric is a rate, and not a time.")
     memory: int | None = option(
@@ -39,21 +41,29 @@ class FitOptions:
         "output count.",
         "CMD",
     )
-    ready: str | None = option("A shell command that succeeds once the server is ready.", "CMD")
+    ready: str | None = option(
+        "A shell command that succeeds once the server is ready. Its output is compared too.", "CMD"
+    )
+    warmup: int | None = option("Run the load this often before it counts. Default: 1.", "N")
     try_: tuple[str, ...] = option("Try these values of a variable too.", "NAME=A,B", default=())
     answer: str | None = option(
-        "What in the output is the answer. Default: all that default runs print alike.", "REGEX"
+        "What in the output is the answer. Default: all that default runs print and write alike.",
+        "REGEX",
     )
     tolerance: float | None = option(
         "The relative error allowed in the answer. Default: 1e-4, or one unit in the last "
         "printed decimal.",
         "X",
     )
+    ignore_file: tuple[str, ...] = option(
+        "The command may write this file, and it is no part of the answer.", "GLOB", default=()
+    )
     check: str | None = option(
         "A shell command that must succeed after each run. It can read the run's output.", "CMD"
     )
     time_limit: float | None = option("End with the best that is proved by then.", "SECONDS")
     thorough: bool = switch("Try every change, whatever the observed run shows.")
+    allow_busy: bool = switch("Use timings although other programs took the CPU.")
     weights: str = option(
         "Allow a PyTorch model's weights to be rounded to 16 or 8 bits.",
         "exact|16|8",
@@ -81,6 +91,8 @@ class FitOptions:
             raise UsageError("--higher-is-better is about a --metric. Less time is always better.")
         if self.duration and not self.metric:
             raise UsageError("--duration needs a --metric, as every run then takes the same time.")
+        if self.warmup is not None and (self.warmup < 0 or not self.load):
+            raise UsageError("--warmup takes 0 or more, and needs --load.")
         if self.ready and not self.load:
             raise UsageError("--ready is about a server, so it needs --load.")
         for name in ("metric", "answer"):

@@ -1,101 +1,120 @@
-"""What a fit found, in the types of JSON."""
+"""What a fit found. docs/fit.md explains each key."""
 
-import math
-import os
-import statistics
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from typing import Any
-
-from .bench import Bench
-from .candidates import Candidates
-from .options import FitOptions
-from .runs import Run
-from .selection import proof
-from .selection.selector import Contest, Selection
+from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 
-def result_of(
-    options: FitOptions,
-    selection: Selection,
-    candidates: Candidates,
-    bench: Bench,
-    pictures: Mapping[str, object],
-) -> dict[str, Any]:
-    faults = {" + ".join(sorted(mix)): fault for mix, fault in selection.faults.items()}
-    left_out, alone = dict(candidates.left_out), selection.alone
-    if selection.is_cut_short:
-        untried = (
-            name for name in candidates.promising if name not in alone and name not in faults
-        )
-        left_out |= dict.fromkeys(untried, "the time limit came first")
-    at_most = {name: each.at_most for name, each in candidates.prospects.items()}
-    return {
-        **figures_of(selection.won, selection.defaults),
-        "metric": options.metric,
-        "higher_is_better": options.higher_is_better,
-        "changes": [
-            {
-                "name": part.name,
-                "summary": part.summary,
-                "contribution": selection.contributions.get(part.name),
-            }
-            for part in candidates.parts_of(selection.winner)
-        ],
-        "candidates": [
-            {
-                "name": name,
-                "speedup": alone.get(name),
-                "fault": faults.get(name),
-                "left_out": left_out.get(name),
-                "at_most": round(most, 3)
-                if (most := at_most.get(name, math.inf)) < math.inf
-                else None,
-            }
-            for name in dict.fromkeys([*alone, *faults, *left_out])
-        ],
-        "advice": [each for offer in candidates.prepared for each in offer.advice],
-        "runs": bench.runs,
-        "is_cut_short": selection.is_cut_short,
-        "compared": bench.answers.facts(),
-        "time": pictures,
-        "folder": os.getcwd(),
-        "options": {each.name: _plain(getattr(options, each.name)) for each in fields(FitOptions)},
-        **candidates.facts(),
-    }
+class Spread(TypedDict):
+    median: float
+    lowest: float
+    highest: float
+    values: list[float]
+    peak_memory_bytes: float
 
 
-def figures_of(contest: Contest | None, defaults: Sequence[Run] = ()) -> dict[str, Any]:
-    """Return the gain, and the runs behind it. With no contest, both sides are the defaults."""
-    before = after = defaults
-    if contest:
-        before = [run for mix, run in contest.runs if not mix]
-        after = [run for mix, run in contest.runs if mix]
-    logs = [math.log(run.value) for run in before]
-    return {
-        "speedup": round(contest.proof.gain, 3) if contest else 1.0,
-        "interval": [round(each, 3) for each in contest.proof.interval] if contest else None,
-        "test": proof.NAME,
-        "noise": round(math.exp(statistics.stdev(logs)), 3) if len(logs) > 1 else 1.0,
-        "before": _spread(before),
-        "after": _spread(after),
-    }
+class Kept(TypedDict):
+    name: str
+    summary: str
+    contribution: float | None
 
 
-def _spread(runs: Sequence[Run]) -> dict[str, object]:
-    values = [run.value for run in runs]
-    return {
-        "median": statistics.median(values),
-        "lowest": min(values),
-        "highest": max(values),
-        "peak_memory_bytes": max(run.peak_bytes for run in runs),
-        "values": values,
-        "user_seconds": statistics.median(run.user_seconds for run in runs),
-        "system_seconds": statistics.median(run.system_seconds for run in runs),
-    }
+class Considered(TypedDict):
+    name: str
+    speedup: float | None
+    fault: str | None
+    left_out: str | None
 
 
-def _plain(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return [*map(_plain, value)]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+class Compared(TypedDict):
+    lines: int
+    numbers: int
+    tolerance: float
+    answer: str | None
+    check: str | None
+
+
+class Activities(TypedDict):
+    imports: float
+    products: float
+    allocating: float
+    page_faults: float
+    other: float
+    waiting: float
+
+
+class Picture(TypedDict):
+    shares: Activities
+    seconds: float
+    start_up_seconds: float
+    threads: float
+
+
+class Given(TypedDict):
+    command: list[str]
+
+
+class FitResult(dict[str, Any]):
+    """The keys of `fit --json`, which are its attributes too. A lever may add more."""
+
+    speedup: float
+    noise: float
+    before: Spread
+    after: Spread
+    metric: str | None
+    changes: list[Kept]
+    candidates: list[Considered]
+    # A result that an earlier release stored may lack the rest.
+    interval: list[float] | None
+    runs: int
+    is_cut_short: bool
+    higher_is_better: bool
+    unit: str
+    arithmetic: str
+    compared: Compared
+    advice: list[str]
+    time: dict[str, Picture | None]
+    folder: str
+    options: Given
+    test: str
+    # These are of the profile that holds it, and are not stored with it.
+    name: str
+    command: str
+    profile: str
+    report: str | None
+    date: str | None
+    cores: int | None
+    replaced: list[dict[str, Any]]
+    difference: str | None
+    renewal: str | None
+    upgrade: str | None
+
+    __slots__ = ()
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(key)
+        return self[key]
+
+    @classmethod
+    def checked(cls, content: object) -> "FitResult":
+        """Raises ValueError if what was stored is not as declared above."""
+        if not isinstance(content, dict):
+            raise ValueError("its content is missing, or not as hostfit wrote it")
+        hints = get_type_hints(cls)
+        for at, (key, hint) in enumerate(hints.items()):
+            if at < [*hints].index("interval") or content.get(key) is not None:
+                _check(content.get(key, ...), hint, key)
+        return cls(content)
+
+
+def _check(value: Any, hint: Any, key: str) -> None:
+    if type(None) in get_args(hint):
+        if value is None:
+            return
+        hint = get_args(hint)[0]
+    kind = dict if is_typeddict(hint) else get_origin(hint) or hint
+    if type(value) not in ((int, float) if kind is float else (kind,)):
+        raise ValueError(f"{key} is missing, or not as hostfit wrote it")
+    for name, each in get_type_hints(hint).items() if is_typeddict(hint) else ():
+        _check(value.get(name, ...), each, name)
+    for item in (value.values() if kind is dict else value) if get_args(hint) else ():
+        _check(item, get_args(hint)[-1], key)

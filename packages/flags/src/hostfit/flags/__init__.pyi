@@ -1,62 +1,26 @@
-from .catalogs import NamedSet, dump_catalog, load_catalog, load_set
-from .cpp import import_catalog
-from .declarations import FACTS, Catalog, Declaration
-from .exports import as_data, as_flagfile, as_markdown, as_variables
-from .files import (
-    SettingsError,
-    convert,
-    is_untouched,
-    load_record,
-    nearest,
-    parse_yaml,
-    read_text,
-    read_yaml,
-    sealed,
-    suggestion,
-    write_text,
-)
-from .flagset import Flag, FlagSet
-from .ledger import Origin, Setting, Source
-from .problems import FlagsError, FlagWarning, Level, Problem
-from .resolution import Resolution, check, resolve
-from .values import Dialect, Type
-
-__all__ = [
-    "FACTS",
-    "Catalog",
-    "Declaration",
-    "Dialect",
-    "Flag",
-    "FlagSet",
-    "FlagWarning",
-    "FlagsError",
-    "Level",
-    "NamedSet",
-    "Origin",
-    "Problem",
-    "Resolution",
-    "Setting",
-    "SettingsError",
-    "Source",
-    "Type",
-    "as_data",
-    "as_flagfile",
-    "as_markdown",
-    "as_variables",
-    "check",
-    "convert",
-    "dump_catalog",
-    "import_catalog",
-    "is_untouched",
-    "load_catalog",
-    "load_record",
-    "load_set",
-    "nearest",
-    "parse_yaml",
-    "read_text",
-    "read_yaml",
-    "resolve",
-    "sealed",
-    "suggestion",
-    "write_text",
-]
+from .assignments import Origin as Origin
+from .assignments import Setting as Setting
+from .assignments import Source as Source
+from .catalogs import NamedSet as NamedSet
+from .catalogs import dump_catalog as dump_catalog
+from .catalogs import load_catalog as load_catalog
+from .catalogs import load_set as load_set
+from .cpp import import_catalog as import_catalog
+from .declarations import FACTS as FACTS
+from .declarations import Catalog as Catalog
+from .declarations import Declaration as Declaration
+from .exports import as_data as as_data
+from .exports import as_flagfile as as_flagfile
+from .exports import as_markdown as as_markdown
+from .exports import as_variables as as_variables
+from .flagset import Flag as Flag
+from .flagset import FlagSet as FlagSet
+from .problems import FlagsError as FlagsError
+from .problems import FlagWarning as FlagWarning
+from .problems import Level as Level
+from .problems import Problem as Problem
+from .resolution import Resolution as Resolution
+from .resolution import check as check
+from .resolution import resolve as resolve
+from .values import Dialect as Dialect
+from .values import Type as Type

@@ -12,9 +12,9 @@ from typing import Any, Generic, TypeVar
 
 from hostfit.datafiles import suggestion
 
+from .assignments import Assignments, Origin, Setting, Source
 from .declarations import Catalog, Declaration, Facts
 from .features import feature_set
-from .ledger import Ledger, Origin, Setting, Source
 from .problems import FlagsError, FlagWarning, Level, Problem
 from .values import Type, Value, spell
 
@@ -54,31 +54,31 @@ class Flag(Generic[T]):
 
     @cached_property
     def _setting(self) -> Setting:
-        ledger, name = self._ledger(), self.declaration.name
-        ledger.start(self._owner.facts)
-        ledger.read_environment()
-        ledger.finish()
-        _raise_or_warn(ledger.problems)
-        if ledger.settings[name].value is None:
+        assignments, name = self._assignments(), self.declaration.name
+        assignments.start(self._owner.facts)
+        assignments.read_environment()
+        assignments.finish()
+        _raise_or_warn(assignments.problems)
+        if assignments.settings[name].value is None:
             raise _refusal(name, "default", f"the default of {name} is unknown. Set it")
-        return ledger.settings[name]
+        return assignments.settings[name]
 
-    def _ledger(self) -> Ledger:
+    def _assignments(self) -> Assignments:
         owner, name = self._owner, self.declaration.name
         catalog = replace(owner.catalog, declarations=(self.declaration,))
-        ledger = Ledger(catalog, owner.features, owner.environ)
-        if name not in ledger.flags:
-            raise _refusal(name, "this build", ledger.why_unknown(name), "unknown_flag")
-        return ledger
+        assignments = Assignments(catalog, owner.features, owner.environ)
+        if name not in assignments.flags:
+            raise _refusal(name, "this build", assignments.why_unknown(name), "unknown_flag")
+        return assignments
 
     def _checked(self, value: Value, origin: Origin) -> Setting:
-        ledger, name = self._ledger(), self.declaration.name
+        assignments, name = self._assignments(), self.declaration.name
         try:
             setting = Setting(self.declaration.type.checked(value), Source(origin))
         except ValueError as error:
             raise _refusal(name, origin.value, f"{name}: {error}") from error
-        ledger.validate(self.declaration, value, setting.source)
-        _raise_or_warn(ledger.problems)
+        assignments.validate(self.declaration, value, setting.source)
+        _raise_or_warn(assignments.problems)
         return setting
 
 

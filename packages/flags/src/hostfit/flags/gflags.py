@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from hostfit.datafiles import TRUTH_WORDS
 
+from .assignments import Assignments, Origin, Source
 from .declarations import Declaration
-from .ledger import Ledger, Origin, Source
 from .problems import Level
 from .values import Type
 
@@ -29,9 +29,9 @@ _COMMAND_LINE = Source(Origin.COMMAND_LINE)
 
 
 class Parser:
-    def __init__(self, ledger: Ledger, prog: str) -> None:
-        self._ledger, self._prog = ledger, prog
-        self._known = _BUILT_IN | ledger.flags
+    def __init__(self, assignments: Assignments, prog: str) -> None:
+        self._assignments, self._prog = assignments, prog
+        self._known = _BUILT_IN | assignments.flags
         self._undefined: dict[str, Source] = {}
         self._undefok = "", _COMMAND_LINE
         self._open: list[str] = []  # the files and variables being read, outermost first
@@ -39,7 +39,7 @@ class Parser:
 
     def parse(self, args: Sequence[str]) -> list[str]:
         """Apply the flags, and return the other arguments."""
-        report, positional, words = self._ledger.report, list[str](), iter(enumerate(args))
+        report, positional, words = self._assignments.report, list[str](), iter(enumerate(args))
         for at, word in words:
             if word == "--":
                 if positional and args[at + 1 :]:
@@ -82,15 +82,15 @@ class Parser:
             return key, None, None
         if equals:
             text = f"--{key} sets {flag.name} to false, whatever follows the ="
-            self._ledger.report(Level.WARNING, "ignored", flag.name, source, text)
+            self._assignments.report(Level.WARNING, "ignored", flag.name, source, text)
         return key, flag, "0"
 
     def _negated(self, key: str) -> Declaration | None:
         return self._find(key[2:]) if key.startswith("no") else None
 
     def _set(self, flag: Declaration, text: str, source: Source) -> None:
-        if flag.name in self._ledger.flags:
-            self._ledger.assign(flag, text, source)
+        if flag.name in self._assignments.flags:
+            self._assignments.assign(flag, text, source)
         elif flag.name == "undefok":
             self._undefok = text, source  # only the last list counts
         elif flag.name == "flagfile":
@@ -99,15 +99,15 @@ class Parser:
         elif flag.name in _LISTS:
             for name in self._entries(text, source):
                 self._read_variable(name, source, required=flag.name == "fromenv")
-        elif self._ledger.read(flag, text, source) and flag.name != "tab_completion_columns":
-            self._ledger.wants_help = True
+        elif self._assignments.read(flag, text, source) and flag.name != "tab_completion_columns":
+            self._assignments.wants_help = True
             text = f"with --{flag.name}, the program prints a report and ends"
-            self._ledger.report(Level.NOTE, "report", flag.name, source, text)
+            self._assignments.report(Level.NOTE, "report", flag.name, source, text)
 
     def _entries(self, text: str, source: Source) -> Iterator[str]:
         if text.count(",") > MAX_FILES:
             message = f"a list is past the limit of {MAX_FILES:,} entries"
-            self._ledger.report(Level.ERROR, "limit", None, source, message)
+            self._assignments.report(Level.ERROR, "limit", None, source, message)
             return
         for entry in text.removesuffix(",").split(",") if text else ():
             if entry and not entry.startswith("-"):
@@ -115,24 +115,24 @@ class Parser:
             else:
                 fault = f"the entry {entry!r} starts with a dash" if entry else "an entry is empty"
                 message = f"in the list {text[:200]!r}, {fault}"
-                self._ledger.report(Level.ERROR, "bad_list", entry or None, source, message)
+                self._assignments.report(Level.ERROR, "bad_list", entry or None, source, message)
 
     def _read_variable(self, name: str, source: Source, *, required: bool) -> None:
-        ledger, flag, variable = self._ledger, self._find(name), f"FLAGS_{name}"
-        text = ledger.environ.get(variable)
-        ledger.variables.add(variable)
+        assignments, flag, variable = self._assignments, self._find(name), f"FLAGS_{name}"
+        text = assignments.environ.get(variable)
+        assignments.variables.add(variable)
         if not flag:
             self._undefined[name] = source
         elif text is None:
             message = f"{variable} is not set"
-            if is_mistyped := f"FLAGS_{flag.name}" in ledger.environ:
+            if is_mistyped := f"FLAGS_{flag.name}" in assignments.environ:
                 message += f". Write {flag.name} in the list, with underscores"
             if required or is_mistyped:
                 level = Level.ERROR if required else Level.WARNING
-                ledger.report(level, "env_missing", name, source, message)
+                assignments.report(level, "env_missing", name, source, message)
         elif text in ("fromenv", "tryfromenv"):
             message = f"gflags takes the value {text!r} for endless recursion"
-            ledger.report(Level.ERROR, "env_recursion", text, variable, message)
+            assignments.report(Level.ERROR, "env_recursion", text, variable, message)
         elif self._enter(variable, source):
             self._set(flag, text, Source(Origin.FROMENV, variable))
             self._open.pop()
@@ -149,8 +149,8 @@ class Parser:
         else:
             self._open.append(place)
             return True
-        if not any(each.kind == kind for each in self._ledger.problems[-1:]):
-            self._ledger.report(Level.ERROR, kind, None, source, message)
+        if not any(each.kind == kind for each in self._assignments.problems[-1:]):
+            self._assignments.report(Level.ERROR, kind, None, source, message)
         return False
 
     def _read_file(self, path: str, source: Source) -> None:
@@ -161,17 +161,17 @@ class Parser:
             message = f"cannot read {path}: {getattr(error, 'strerror', error)}"
             if self._open and not os.path.isabs(path):
                 message += ". A nested path starts from the working folder"
-            self._ledger.report(Level.ERROR, "file_not_found", path, source, message)
+            self._assignments.report(Level.ERROR, "file_not_found", path, source, message)
             return
         self._line_count += max(content.count(b"\n"), content.count(b"\r"))
         if self._enter(os.path.realpath(path), source):
-            self._ledger.files.append(path)
+            self._assignments.files.append(path)
             self._apply_lines(self._lines(content.decode(errors="surrogateescape"), path))
             self._open.pop()
 
     def _lines(self, text: str, path: str) -> Iterator[tuple[str, Source]]:
         """A line ends at the next CR if there is one anywhere ahead, and only otherwise at LF."""
-        report = self._ledger.report
+        report = self._assignments.report
         if "\0" in text:
             message = "gflags stops reading at a NUL byte. Save it as UTF-8, not UTF-16"
             report(Level.WARNING, "ignored", path, path, message)
@@ -198,7 +198,7 @@ class Parser:
                     self._apply_line(line, source, applies)
                 elif in_names:
                     message = f"the flags from here on are for another program than {self._prog}"
-                    self._ledger.report(Level.NOTE, "skipped", None, source, message)
+                    self._assignments.report(Level.NOTE, "skipped", None, source, message)
                 in_names = False
                 continue
             if not in_names:
@@ -209,7 +209,7 @@ class Parser:
                 message = (
                     f"{cause}. gflags takes it for a program's name, and skips the flags below"
                 )
-                self._ledger.report(Level.WARNING, "stray_line", None, source, message)
+                self._assignments.report(Level.WARNING, "stray_line", None, source, message)
 
     def _apply_line(self, line: str, source: Source, applies: bool) -> None:
         """A line that gflags skips by mistake is examined too, so that all is named at once."""
@@ -219,15 +219,15 @@ class Parser:
         elif applies:
             self._set(flag, value, source)
         else:
-            self._ledger.read(flag, value, source, Level.WARNING)
+            self._assignments.read(flag, value, source, Level.WARNING)
 
     def _report_dropped(self, key: str, source: Source) -> None:
         name = next(iter(key.split()), "")
         if meant := self._find(name) or self._negated(name):
             kind, cause = "ignored", f"write --{meant.name}=VALUE, with no space"
         else:
-            kind, cause = "unknown_flag", self._ledger.why_unknown(key)
-        self._ledger.report(
+            kind, cause = "unknown_flag", self._assignments.why_unknown(key)
+        self._assignments.report(
             Level.WARNING, kind, key or None, source, f"the line is dropped: {cause}"
         )
 
@@ -262,10 +262,10 @@ class Parser:
             if flag and flag.type is not Type.BOOL:
                 level = Level.WARNING if key in excused else Level.ERROR
                 message = f"--{key} negates {flag.name}, which is a {flag.type.value}"
-                self._ledger.report(level, "negated_non_bool", flag.name, source, message)
+                self._assignments.report(level, "negated_non_bool", flag.name, source, message)
             elif key not in excused:
-                message = self._ledger.why_unknown(key)
-                self._ledger.report(Level.ERROR, "unknown_flag", key or None, source, message)
+                message = self._assignments.why_unknown(key)
+                self._assignments.report(Level.ERROR, "unknown_flag", key or None, source, message)
 
 
 def _fits(name: str, pattern: str) -> bool:

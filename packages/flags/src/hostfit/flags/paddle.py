@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 
-from .ledger import Ledger, Origin, Source
+from .assignments import Assignments, Origin, Source
 from .problems import Level
 
 _HERE = Source(Origin.COMMAND_LINE)
 
 
-def parse_paddle(ledger: Ledger, args: Sequence[str]) -> list[str]:
+def parse_paddle(assignments: Assignments, args: Sequence[str]) -> list[str]:
     """Paddle takes `--name=value` and `--name value`. It has no other arguments, and no files."""
     words = iter(args)
     for word in filter(None, words):
         name, equals, text = word[2 if word.startswith("--") else 1 :].partition("=")
         if not word.startswith("-") or not name or (equals and not text):
             message = f"Paddle takes only --name=value and --name value, not {word!r}"
-            ledger.report(Level.ERROR, "bad_argument", None, _HERE, message)
+            assignments.report(Level.ERROR, "bad_argument", None, _HERE, message)
             continue
         if not equals and name in ("help", "h"):
-            ledger.wants_help = True
-            ledger.report(Level.NOTE, "report", name, _HERE, "the program prints its help and ends")
+            assignments.wants_help = True
+            assignments.report(
+                Level.NOTE, "report", name, _HERE, "the program prints its help and ends"
+            )
             continue
         value = text if equals else next(words, None)
         if value and value.startswith('"'):  # a quoted value runs on over the next words
@@ -29,36 +31,36 @@ def parse_paddle(ledger: Ledger, args: Sequence[str]) -> list[str]:
             value = value and value[:-1]
         if value is None:
             message = f"{word} lacks its value or a closing quote. Paddle has no bare switches"
-            ledger.report(Level.ERROR, "missing_value", name, _HERE, message)
+            assignments.report(Level.ERROR, "missing_value", name, _HERE, message)
         elif name in ("fromenv", "tryfromenv"):
             for entry in value.removesuffix(",").split(",") if value else ():
-                _read_variable(ledger, entry, required=name == "fromenv")
+                _read_variable(assignments, entry, required=name == "fromenv")
         else:
-            _set(ledger, name, value, _HERE)
+            _set(assignments, name, value, _HERE)
     return []
 
 
-def parse_paddle_lite(ledger: Ledger, args: Sequence[str]) -> list[str]:
+def parse_paddle_lite(assignments: Assignments, args: Sequence[str]) -> list[str]:
     for word in args:
         name = word.lstrip("-").partition("=")[0]
-        if word.startswith("-") and name in ledger.flags:
-            message = f"{word} does nothing. Set the variable {ledger.flags[name].env or name}"
-            ledger.report(Level.WARNING, "ignored", name, _HERE, message)
+        if word.startswith("-") and name in assignments.flags:
+            message = f"{word} does nothing. Set the variable {assignments.flags[name].env or name}"
+            assignments.report(Level.WARNING, "ignored", name, _HERE, message)
     return list(args)
 
 
-def _read_variable(ledger: Ledger, name: str, *, required: bool) -> None:
+def _read_variable(assignments: Assignments, name: str, *, required: bool) -> None:
     variable = f"FLAGS_{name}"
-    ledger.variables.add(variable)
-    if variable in ledger.environ:
-        _set(ledger, name, ledger.environ[variable], Source(Origin.FROMENV, variable))
+    assignments.variables.add(variable)
+    if variable in assignments.environ:
+        _set(assignments, name, assignments.environ[variable], Source(Origin.FROMENV, variable))
     elif required:
-        ledger.report(Level.ERROR, "env_missing", name, _HERE, f"{variable} is not set")
+        assignments.report(Level.ERROR, "env_missing", name, _HERE, f"{variable} is not set")
 
 
-def _set(ledger: Ledger, name: str, text: str, source: Source) -> None:
-    if name in ledger.flags:
-        ledger.assign(ledger.flags[name], text, source)
+def _set(assignments: Assignments, name: str, text: str, source: Source) -> None:
+    if name in assignments.flags:
+        assignments.assign(assignments.flags[name], text, source)
     else:
-        message = f"there is no flag {name!r}{ledger.guess(name)}"
-        ledger.report(Level.ERROR, "unknown_flag", name, source, message)
+        message = f"there is no flag {name!r}{assignments.guess(name)}"
+        assignments.report(Level.ERROR, "unknown_flag", name, source, message)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
+from .assignments import Assignments, Setting
 from .declarations import Catalog, Declaration, Facts
 from .gflags import Parser
-from .ledger import Ledger, Setting
 from .paddle import parse_paddle, parse_paddle_lite
 from .problems import Level, Problem
 from .values import Dialect
@@ -26,6 +26,7 @@ class Resolution:
     args: tuple[str, ...]  # what is left for the program
     problems: tuple[Problem, ...]
     wants_help: bool = False
+    flagfiles: tuple[str, ...] = ()  # those that were read
 
     @property
     def errors(self) -> list[Problem]:
@@ -48,18 +49,19 @@ def resolve(
     is taken to exist.
     """
     features = None if features is None else [*features]
-    ledger = Ledger(catalog, features, os.environ if environ is None else environ)
-    rest = _run(ledger, args, prog, facts, presets or {})
-    strays = stray_variables([catalog], features, ledger.environ.keys() - ledger.variables)
-    settings = ledger.settings
+    assignments = Assignments(catalog, features, os.environ if environ is None else environ)
+    rest = _run(assignments, args, prog, facts, presets or {})
+    strays = stray_variables(
+        [catalog], features, assignments.environ.keys() - assignments.variables
+    )
+    settings = assignments.settings
     # By their text, as nan is not equal to itself and -0.0 is equal to 0.0.
     changed = (
-        name for name in settings if repr(settings[name].value) != repr(ledger.defaults[name])
+        name for name in settings if repr(settings[name].value) != repr(assignments.defaults[name])
     )
-    problems = tuple(dict.fromkeys([*ledger.problems, *strays]))
-    return Resolution(
-        catalog, ledger.flags, settings, tuple(changed), tuple(rest), problems, ledger.wants_help
-    )
+    problems = tuple(dict.fromkeys([*assignments.problems, *strays]))
+    found = assignments.flags, settings, tuple(changed), tuple(rest), problems
+    return Resolution(catalog, *found, assignments.wants_help, tuple(assignments.files))
 
 
 @dataclass(frozen=True)
@@ -104,18 +106,18 @@ def examine(
     problems: dict[object, Problem] = {}
     unread, files_read = set(environ), list[str]()
     for catalog in catalogs:
-        ledger = Ledger(catalog, features, environ)
+        assignments = Assignments(catalog, features, environ)
         files = [f"--flagfile={path}" for path in flagfiles if catalog.dialect is Dialect.GFLAGS]
-        for word in _run(ledger, [*files, *args], prog, facts, {}):
+        for word in _run(assignments, [*files, *args], prog, facts, {}):
             if remedy := _meant_as_flags(word, known):
                 message = f"{word!r} is left to the program, and not examined. Write {remedy}"
-                ledger.report(Level.NOTE, "argument", None, "command line", message)
-        unread -= ledger.variables
-        files_read += ledger.files
-        for each in ledger.problems:
+                assignments.report(Level.NOTE, "argument", None, "command line", message)
+        unread -= assignments.variables
+        files_read += assignments.files
+        for each in assignments.problems:
             name = (each.name or "").replace("-", "_")
             is_unknown = each.kind == "unknown_flag"
-            if not is_unknown or not (known - ledger.flags.keys()) & {
+            if not is_unknown or not (known - assignments.flags.keys()) & {
                 name,
                 name.removeprefix("no"),
             }:
@@ -145,16 +147,20 @@ def _meant_as_flags(word: str, known: Set[str]) -> str | None:
 
 
 def _run(
-    ledger: Ledger, args: Sequence[str], prog: str | None, facts: Facts | None, presets: Presets
+    assignments: Assignments,
+    args: Sequence[str],
+    prog: str | None,
+    facts: Facts | None,
+    presets: Presets,
 ) -> list[str]:
-    ledger.start(facts)
+    assignments.start(facts)
     for place, values in presets.items():
-        ledger.apply_preset(values, place)
-    ledger.read_environment()
-    dialect = ledger.catalog.dialect
+        assignments.apply_preset(values, place)
+    assignments.read_environment()
+    dialect = assignments.catalog.dialect
     if dialect is Dialect.GFLAGS:
-        rest = Parser(ledger, prog or ledger.catalog.name).parse(args)
+        rest = Parser(assignments, prog or assignments.catalog.name).parse(args)
     else:
-        rest = (parse_paddle if dialect is Dialect.PADDLE else parse_paddle_lite)(ledger, args)
-    ledger.finish()
+        rest = (parse_paddle if dialect is Dialect.PADDLE else parse_paddle_lite)(assignments, args)
+    assignments.finish()
     return rest

@@ -17,12 +17,13 @@ _KEPT = {
     "/meminfo": r".*MemTotal:",
     "/memory.stat": "hierarchical_memory_limit ",
     "/information": "(Model|GPU UUID|Device Minor|GPU Excluded):",
+    "/numa_status": "Node:",
     "/properties": "(?!hive_id)",
 }
 _NVIDIA_ID = re.compile(r"\b(?:GPU|MIG)-[0-9a-fA-F]{8}-[0-9a-fA-F-]{27}")
 _AMD_ID = re.compile(r"(?<=^unique_id )[1-9][0-9]{0,19}$", re.M)
 _ID_IN_MASK = re.compile(r"\b(?:GPU|MIG)-(?!GPU)[0-9a-f-]+|\b[0-9a-f]{8}-[0-9a-f-]{27}", re.I)
-_BARE_FILES = {"cpuset": "cpus"}  # mounted with noprefix
+_BARE_FILES = {"cpuset": ("cpus", "mems")}  # mounted with noprefix
 
 
 def anonymised(texts: Mapping[str, str], source: Files) -> dict[str, str]:
@@ -49,7 +50,7 @@ def _with_new_cgroups(texts: Mapping[str, str], cgroups: Cgroups) -> dict[str, s
                 if path.rpartition("/")[0] == folder:
                     result.pop(path, None)
                     name = path.rpartition("/")[2]
-                    if name.partition(".")[0] in (controller, _BARE_FILES.get(controller)):
+                    if name.partition(".")[0] in (controller, *_BARE_FILES.get(controller, ())):
                         result[f"cgroup/{controller}{'/child' * depth}/{name}"] = texts[path]
         if folders:
             members.append(f"1:{controller}:{'/child' * (len(folders) - 1) or '/'}")

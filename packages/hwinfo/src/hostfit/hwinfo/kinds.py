@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 
 from .cpusets import CpuSet, parse_list
 from .files import Fields, Files, whole_number
-from .topology import CPUS, Topology
+from .topology import CPUS, Topology, by_label
 
 # Cores of one kind differ a little in capacity and clock, and kinds by more than this.
 _KIND_RATIO = 1.2
@@ -16,11 +16,9 @@ Labels = Mapping[int, Hashable]  # None where a CPU's label is unknown
 def read_kinds(files: Files, entries: list[Fields], topology: Topology) -> tuple[CpuSet, ...]:
     """Return each kind's CPUs, ordered by first CPU. The first witness to a difference wins."""
     for labels in _witnesses(files, entries, topology):
-        kinds: dict[Hashable, set[int]] = {}
-        for cpu in sorted(topology.online):
-            kinds.setdefault(labels.get(cpu), set()).add(cpu)
-        if len(kinds) > 1 and None not in kinds:
-            return tuple(map(frozenset, kinds.values()))
+        kinds = by_label(topology.online, labels.get)
+        if len(kinds) > 1:
+            return kinds
     return (topology.online,) if topology.online else ()
 
 

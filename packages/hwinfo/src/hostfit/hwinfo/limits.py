@@ -11,6 +11,7 @@ from .records import Record
 STATUS = "proc/self/status"
 
 _CPUSET_FILES = ("cpuset.cpus.effective", "cpuset.effective_cpus", "cpuset.cpus", "cpus")
+_NODE_FILES = ("cpuset.mems.effective", "cpuset.effective_mems", "cpuset.mems", "mems")
 _MEMORY_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 _NO_LIMIT = 1 << 62  # cgroup v1 spells "none" as 2**63 rounded down to a page
 
@@ -25,29 +26,31 @@ class Limits(Record):
     memory_bytes: int | None = None  # likewise
     memory_file: str | None = None
     locked_memory_bytes: int | None = None  # RLIMIT_MEMLOCK
+    memory_nodes: CpuSet | None = None  # the NUMA nodes that the cpuset allows
 
 
 def read_limits(files: Files) -> Limits:
     cgroups = Cgroups(files)
     allowed = files.fields(PROCESS).get("affinity") or files.fields(STATUS).get("Cpus_allowed_list")
-    cpusets = (
-        parse_list(files.text(f"{folder}/{name}"))
-        for folder in cgroups.folders("cpuset")
-        for name in _CPUSET_FILES
-    )
     quota, quota_file = min(_quotas(files, cgroups.folders("cpu")), default=(None, None))
     sizes = _memory(files, cgroups.folders("memory"))
     memory_file = min(sizes, key=sizes.__getitem__, default=None)
     locked = re.search(r"^Max locked memory +(\S+)", files.text("proc/self/limits"), re.M)
     return Limits(
         affinity=parse_list(allowed or "") or None,
-        cpuset=next(filter(None, cpusets), None),
+        cpuset=_of_cpuset(files, cgroups, _CPUSET_FILES),
         cpu_quota=quota,
         cpu_quota_file=quota_file,
         memory_bytes=sizes.get(memory_file or ""),
         memory_file=memory_file,
         locked_memory_bytes=whole_number(locked and locked[1]),
+        memory_nodes=_of_cpuset(files, cgroups, _NODE_FILES),
     )
+
+
+def _of_cpuset(files: Files, cgroups: Cgroups, names: tuple[str, ...]) -> CpuSet | None:
+    paths = (f"{folder}/{name}" for folder in cgroups.folders("cpuset") for name in names)
+    return next(filter(None, (parse_list(files.text(path)) for path in paths)), None)
 
 
 def _quotas(files: Files, folders: list[str]) -> Iterator[tuple[float, str]]:

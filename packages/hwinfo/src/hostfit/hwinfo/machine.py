@@ -68,7 +68,8 @@ class Machine(Record):
     @property
     def usable_cpus(self) -> int:
         """How many threads can run at once; 1 if that is unknown."""
-        return self._within_quota(len(self.allowed_cpus))
+        quota = math.ceil(self.limits.cpu_quota or 0)
+        return min(filter(None, (len(self.allowed_cpus), quota)), default=1)
 
     @property
     def usable_cores(self) -> int:
@@ -94,12 +95,23 @@ class Machine(Record):
 
     @property
     def usable_memory_bytes(self) -> int | None:
-        return min(filter(None, (self.memory_bytes, self.limits.memory_bytes)), default=None)
+        return min((size for size, _ in self._memory_bounds()), default=None)
 
     @property
     def memory_limited_by(self) -> str | None:
-        """The cgroup file whose limit binds."""
-        return self.limits.memory_file if self.usable_memory_bytes != self.memory_bytes else None
+        """The cgroup file whose limit binds, or `cpuset`, or `GPU nodes`."""
+        return min(self._memory_bounds(), key=lambda bound: bound[0], default=(0, None))[1]
+
+    def _memory_bounds(self) -> list[tuple[int, str | None]]:
+        memory, limits = self.memory, self.limits
+        own = {node.number for node in memory.nodes} - memory.gpu_nodes
+        bounds = (
+            (memory.total_bytes, None),
+            (limits.memory_bytes, limits.memory_file),
+            (memory.on_nodes(own), "GPU nodes"),
+            (memory.on_nodes(own & (limits.memory_nodes or own)), "cpuset"),
+        )
+        return [(size, cause) for size, cause in bounds if size]
 
     def budgets(self, settings: BudgetSettings | None = None) -> Budgets | None:
         """Return the allocators' sizes. The settings come from the environment by default."""
@@ -189,10 +201,6 @@ class Machine(Record):
         import hashlib
 
         return hashlib.sha256(ascii(sorted(self.identity.items())).encode()).hexdigest()[:16]
-
-    def _within_quota(self, count: int) -> int:
-        quota = math.ceil(self.limits.cpu_quota or 0)
-        return min(filter(None, (count, quota)), default=1)
 
 
 def difference(there: Mapping[str, object], here: Mapping[str, object]) -> str:

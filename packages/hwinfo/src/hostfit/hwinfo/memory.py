@@ -1,6 +1,7 @@
 """Physical memory: its total, its NUMA nodes and its huge pages."""
 
 import re
+from collections.abc import Set
 
 from .cpusets import CpuSet
 from .files import PROCESS, Files, whole_number
@@ -8,6 +9,7 @@ from .records import Record
 from .topology import read_cpus
 
 _NODES = "sys/devices/system/node"
+_NVIDIA = "proc/driver/nvidia/gpus"
 _PAGES = "sys/kernel/mm"
 
 
@@ -32,6 +34,13 @@ class Memory(Record):
     nodes: tuple[Node, ...] = ()
     huge_pages: tuple[HugePages, ...] = ()
     transparent_huge_pages: str | None = None  # always, madvise or never
+    gpu_nodes: frozenset[int] = frozenset()  # a GPU's own memory, which is part of the total
+
+    def on_nodes(self, numbers: Set[int]) -> int | None:
+        """Return what these nodes hold, unless that is unknown or they are all that there is."""
+        sizes = [node.memory_bytes for node in self.nodes if node.number in numbers]
+        leaves_out = any(node.memory_bytes for node in self.nodes if node.number not in numbers)
+        return sum(filter(None, sizes)) or None if leaves_out and None not in sizes else None
 
 
 def read_memory(files: Files, online: CpuSet) -> Memory:
@@ -43,7 +52,15 @@ def read_memory(files: Files, online: CpuSet) -> Memory:
         or (None if None in sizes else sum(filter(None, sizes)))
     )
     mode = re.search(r"\[(\w+)\]", files.text(f"{_PAGES}/transparent_hugepage/enabled"))
-    return Memory(total or None, nodes, _huge_pages(files), mode[1] if mode else None)
+    pages = _huge_pages(files)
+    return Memory(total or None, nodes, pages, mode[1] if mode else None, _gpu_nodes(files, nodes))
+
+
+def _gpu_nodes(files: Files, nodes: tuple[Node, ...]) -> frozenset[int]:
+    """NVIDIA's driver adds a GPU's memory as a node with no CPUs, as on POWER9."""
+    bare = frozenset(node.number for node in nodes if not node.cpus)
+    paths = (f"{_NVIDIA}/{name}/numa_status" for name in (files.names(_NVIDIA) if bare else ()))
+    return bare & {whole_number(files.fields(path).get("Node")) for path in paths}
 
 
 def _node(files: Files, number: int, online: CpuSet) -> Node:

@@ -1,6 +1,7 @@
 """Saves a snapshot: the files that the probe reads, without what would identify the machine."""
 
 import io
+import itertools
 import os
 import shutil
 import tarfile
@@ -10,15 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .anonymity import anonymised
+from .contents import DIGESTS, changed_files, format_digests, read_contents, stored
 from .errors import HwinfoError
 from .files import Files, format_fields
 from .machine import open_files, read_machine
 from .snapshots import ABOUT, FORMAT, open_snapshot
-from .toolkits import ToolkitSpec, format_saved
+from .toolkits import SAVED, ToolkitSpec, format_saved
 
 _ARCHIVES = {".tar": "w", ".tar.gz": "w:gz", ".tgz": "w:gz", ".tar.xz": "w:xz", ".txz": "w:xz"}
 _ARCHIVES |= {".tar.bz2": "w:bz2"}
-_TOPS = {"cgroup", "dev", "hostfit", "proc", "sys"}
 
 
 @dataclass(frozen=True)
@@ -36,36 +37,45 @@ class Capture:
             raise HwinfoError(
                 f"{out}: name a folder, or an archive ending in {', '.join(_ARCHIVES)}"
             )
-        if not out.exists() or (out.is_dir() and not _mode(out) and not any(out.iterdir())):
+        if not _is_taken(out):
             return
         try:
-            old = open_snapshot(str(out))
-            ours = bool(old.text(ABOUT)) and _TOPS.issuperset(old.names(""))
-        except HwinfoError:
-            ours = False
-        if not ours:
+            is_ours = bool(open_snapshot(str(out)).text(ABOUT))
+            changed = _changed_in(out) if is_ours else []
+        except (HwinfoError, OSError):
+            is_ours, changed = False, []
+        if changed or not is_ours:
+            names = f": you have added or edited {', '.join(changed[:3])}" if changed else ""
             raise HwinfoError(
-                f"{out} exists, and is not just a snapshot that hostfit saved. "
+                f"{out} exists, and is not just a snapshot that hostfit saved{names}. "
                 "Move it, or choose another name."
             )
 
-    def write(self, out: Path) -> None:
-        """Write a folder, or an archive if the name ends like one. An older snapshot gives way."""
+    def write(self, out: Path) -> Path | None:
+        """Write a folder, or an archive if the name ends like one. An older snapshot gives way.
+
+        Edits cannot be seen in one that has no digests, so it is kept. Return where.
+        """
         self.check(out)
+        is_doubtful = _is_taken(out) and not open_snapshot(str(out)).text(DIGESTS)
         mode, out = _mode(out), out.resolve()
+        backup = _backup_name(out) if is_doubtful else None
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".hostfit-") as scratch:
             draft = Path(scratch, "snapshot")
             self._write_archive(draft, mode) if mode else self._write_folder(draft)
-            if out.exists() and (out.is_dir() or not mode):
-                shutil.move(out, Path(scratch, "old"))
+            if out.exists() and out.is_dir() == draft.is_dir():
+                shutil.copymode(out, draft)
+            if out.exists() and (backup or out.is_dir() or not mode):
+                out.rename(backup or Path(scratch, "old"))
             draft.replace(out)
+        return backup
 
     def _write_folder(self, root: Path) -> None:
         for folder in {*self.folders, *map(os.path.dirname, [*self.texts, *self.links])}:
             (root / folder).mkdir(parents=True, exist_ok=True)
         for path, text in self.texts.items():
-            (root / path).write_text(text + "\n", encoding="utf-8")
+            (root / path).write_bytes(stored(text))
         for path, target in self.links.items():
             (root / path).symlink_to(target)
 
@@ -74,7 +84,7 @@ class Capture:
             for name in sorted({*self.folders, *self.texts, *self.links}):
                 member, content = tarfile.TarInfo(name), b""
                 if name in self.texts:
-                    content = f"{self.texts[name]}\n".encode()
+                    content = stored(self.texts[name])
                 elif name in self.links:
                     member.type, member.linkname = tarfile.SYMTYPE, self.links[name]
                 else:
@@ -97,6 +107,7 @@ def capture(
         texts |= format_saved(spec, original.toolkits(spec))
     texts[ABOUT] = format_fields({"format": FORMAT, "fingerprint": machine.fingerprint})
     texts = {path: text.strip() for path, text in texts.items()}
+    texts[DIGESTS] = format_digests(texts, recorder.links)
     folders = frozenset(recorder.folders - texts.keys() - recorder.links.keys())
     return Capture(machine.fingerprint, texts, recorder.links, folders)
 
@@ -138,6 +149,25 @@ class _Recorder(Files):
         if answer:
             self.texts[device] = ""
         return answer
+
+
+def _is_taken(out: Path) -> bool:
+    return out.exists() and not (out.is_dir() and not _mode(out) and not any(out.iterdir()))
+
+
+def _changed_in(snapshot: Path) -> list[str]:
+    """With no digests, an added file is one that the probe does not read."""
+    if DIGESTS in (contents := read_contents(snapshot)):
+        return changed_files(contents)
+    again = capture(snapshot=snapshot)
+    unread = contents.keys() - again.texts.keys() - again.links.keys()
+    filled = (path for path in unread if contents[path].strip())
+    return sorted(path for path in filled if os.path.dirname(path) != SAVED)
+
+
+def _backup_name(out: Path) -> Path:
+    names = (out.with_name(f"{out.name}.~{number}~") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _mode(out: Path) -> str | None:

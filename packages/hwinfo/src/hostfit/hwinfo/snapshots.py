@@ -115,9 +115,9 @@ class _Archive(_Snapshot):
             found[parts] = value
         tops = {parts[0] for parts in found if parts} - {"__MACOSX"}
         wrapped = len(tops) == 1 and not tops & _TOPS  # packed with its folder around it
-        self._entries = {"/".join(parts[wrapped:]): value for parts, value in found.items()}
+        self.entries = {"/".join(parts[wrapped:]): value for parts, value in found.items()}
         self._folders: dict[str, set[str]] = {}
-        for path in self._entries:
+        for path in self.entries:
             folder, name = posixpath.split(path)
             while name and name not in self._folders.setdefault(folder, set()):
                 self._folders[folder].add(name)
@@ -126,14 +126,14 @@ class _Archive(_Snapshot):
                 raise ValueError(f"past the limit of {MAX_ENTRIES:,} entries")
 
     def _text(self, real: str) -> str:
-        value = self._entries.get(real)
+        value = self.entries.get(real)
         return clean(value) if isinstance(value, bytes) else ""
 
     def _names(self, real: str) -> list[str]:
         return sorted(self._folders.get(real, ()))
 
     def _target(self, real: str) -> str:
-        value = self._entries.get(real)
+        value = self.entries.get(real)
         return value if isinstance(value, str) else ""
 
 
@@ -141,7 +141,7 @@ _TOPS = {"proc", "sys", "hostfit"}
 
 
 def open_snapshot(path: str) -> Files:
-    files = _Folder(path) if os.path.isdir(path) else _read_archive(path)
+    files = _Folder(path) if os.path.isdir(path) else read_archive(path)
     if not _TOPS.intersection(files.names("")):
         raise HwinfoError(
             f"{path}: not a snapshot, as it holds no proc or sys folder. Make one with hw.snapshot."
@@ -153,7 +153,7 @@ def open_snapshot(path: str) -> Files:
     return files
 
 
-def _read_archive(path: str) -> _Archive:
+def read_archive(path: str) -> _Archive:
     try:
         with open(path, "rb") as file:
             start = file.peek(2)[:2]

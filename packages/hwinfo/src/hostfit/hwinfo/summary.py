@@ -51,7 +51,8 @@ def summarise(
         "cpu_limited_by": machine.cpu_limited_by,
         "memory_limited_by": machine.memory_limited_by,
         "limits": limits.as_dict()
-        | {"affinity": _cpus(limits.affinity), "cpuset": _cpus(limits.cpuset)},
+        | {"affinity": _cpus(limits.affinity), "cpuset": _cpus(limits.cpuset)}
+        | {"memory_nodes": _cpus(limits.memory_nodes)},
         "budgets": budgets and budgets.as_dict(),
         "budget_settings": settings.as_dict(),
         "accelerators": [

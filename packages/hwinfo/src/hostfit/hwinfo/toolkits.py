@@ -15,7 +15,7 @@ from pathlib import Path
 
 from .files import Files, format_fields, read_file
 
-_SAVED = "hostfit/toolkits"
+SAVED = "hostfit/toolkits"
 _COMPONENT = "has "
 
 
@@ -95,17 +95,30 @@ def find_toolkits(spec: ToolkitSpec, environ: Mapping[str, str] | None = None) -
 
 def format_saved(spec: ToolkitSpec, toolkits: list[Toolkit]) -> dict[str, str]:
     """Return the file that stands for these toolkits in a snapshot."""
-
-    def public(path: Path) -> str:
-        text = re.sub(rf"^{re.escape(os.path.expanduser('~'))}(?=/)", "~", str(path))
-        return re.sub(r"^.*?/(home|Users)/[^/]+", "~", text)
-
     paragraphs = (
-        {"root": public(each.root), "found_by": each.found_by, "version": each.version}
+        {"root": _without_user(each.root, spec), "found_by": each.found_by, "version": each.version}
         | {_COMPONENT + name: path.relative_to(each.root) for name, path in each.components.items()}
         for each in toolkits
     )
-    return {f"{_SAVED}/{spec.name}": format_fields(*paragraphs)}
+    return {f"{SAVED}/{spec.name}": format_fields(*paragraphs)}
+
+
+def _without_user(root: Path, spec: ToolkitSpec) -> str:
+    """Write `~` for a home folder, and for any other folder that is named after the user."""
+    import getpass
+
+    text, home = str(root), os.path.expanduser("~")
+    for each in {home, os.path.realpath(home)}:
+        text = re.sub(rf"^{re.escape(each)}(?=/|$)", "~", text)
+    text = re.sub(r"^.*?/(home|Users)/[^/]+", "~", text)
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return text
+    named = rf"(?<![^\W_]){re.escape(user)}(?![^\W_])"
+    if re.search(named, " ".join((spec.name, *spec.roots))):  # such as nvidia, on a Jetson
+        return text
+    return "/".join("~" if re.search(named, part) else part for part in text.split("/"))
 
 
 def read_saved(spec: ToolkitSpec, files: Files) -> list[Toolkit]:
@@ -121,7 +134,7 @@ def read_saved(spec: ToolkitSpec, files: Files) -> list[Toolkit]:
                 if key.startswith(_COMPONENT)
             },
         )
-        for saved in files.paragraphs(f"{_SAVED}/{spec.name}")
+        for saved in files.paragraphs(f"{SAVED}/{spec.name}")
         if "root" in saved
     ]
 

@@ -1,7 +1,7 @@
 """Sockets, cores and caches, from sysfs. Every set of CPUs here is cut to the online ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from .cpusets import MAX_CPUS, CpuSet, parse_list, parse_mask
 from .files import PROCESS, Fields, Files, whole_number
@@ -53,6 +53,16 @@ def read_cpus(files: Files, as_list: str, as_mask: str) -> CpuSet:
     return parse_list(files.text(as_list)) or parse_mask(files.text(as_mask))
 
 
+def by_label(cpus: CpuSet, label_of: Callable[[int], Hashable]) -> tuple[CpuSet, ...]:
+    """Group the CPUs of each label, ordered by first CPU. One unknown label gives no groups."""
+    groups: dict[Hashable, set[int]] = {}
+    for cpu in sorted(cpus):
+        if (label := label_of(cpu)) is None:
+            return ()
+        groups.setdefault(label, set()).add(cpu)
+    return tuple(map(frozenset, groups.values()))
+
+
 def _online(files: Files) -> CpuSet:
     online = parse_list(files.text(f"{CPUS}/online")) or frozenset(
         cpu
@@ -64,14 +74,9 @@ def _online(files: Files) -> CpuSet:
 
 
 def _from_cpuinfo(entries: list[Fields], online: CpuSet, *keys: str) -> tuple[CpuSet, ...]:
-    by_cpu = {entry.get("processor"): entry for entry in entries}
-    groups: dict[tuple[str | None, ...], set[int]] = {}
-    for cpu in sorted(online):
-        label = tuple(map(by_cpu.get(str(cpu), {}).get, keys))
-        if None in label:
-            return ()
-        groups.setdefault(label, set()).add(cpu)
-    return tuple(map(frozenset, groups.values()))
+    labels = {entry.get("processor"): tuple(map(entry.get, keys)) for entry in entries}
+    known = {cpu: label for cpu, label in labels.items() if None not in label}
+    return by_label(online, lambda cpu: known.get(str(cpu)))
 
 
 def _groups(files: Files, online: CpuSet, name: str) -> tuple[CpuSet, ...]:
@@ -89,13 +94,10 @@ def _groups(files: Files, online: CpuSet, name: str) -> tuple[CpuSet, ...]:
 
 
 def _sockets(files: Files, online: CpuSet) -> tuple[CpuSet, ...]:
-    packages: dict[int, set[int]] = {}
-    for cpu in sorted(online):
-        package = files.number(f"{CPUS}/cpu{cpu}/topology/physical_package_id")
-        if package is None:
-            return _groups(files, online, "core_siblings")
-        packages.setdefault(package, set()).add(cpu)
-    return tuple(map(frozenset, packages.values()))
+    def package(cpu: int) -> int | None:
+        return files.number(f"{CPUS}/cpu{cpu}/topology/physical_package_id")
+
+    return by_label(online, package) or _groups(files, online, "core_siblings")
 
 
 def _caches(files: Files, online: CpuSet) -> Iterator[Cache]:

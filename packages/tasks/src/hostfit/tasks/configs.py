@@ -10,22 +10,24 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hostfit.datafiles import DataFolders
+from hostfit import datafiles
 
 from . import settings
+from .output import warn
 
 if TYPE_CHECKING:
-    from hostfit.envinit import Profiles
+    from hostfit.envinit import Part, Profile, Profiles
     from hostfit.flags import Catalog, NamedSet
     from hostfit.hwinfo import ToolkitSpec
 
 
-def data() -> DataFolders:
+def data() -> datafiles.DataFolders:
     named = filter(None, (settings.text_of("config_path") or "").split(os.pathsep))
     # A wheel carries configs/ beside this module, and a checkout has it at its root.
     shipped = Path(__file__).resolve().with_name("shipped")
     own = [*(Path(os.path.expanduser(each)) for each in named), settings.user_folder()]
-    return DataFolders([*own, shipped if shipped.is_dir() else shipped.parents[5] / "configs"])
+    shipped = shipped if shipped.is_dir() else shipped.parents[5] / "configs"
+    return datafiles.DataFolders([*own, shipped])
 
 
 def data_file(kind: str, name: str) -> Path:
@@ -41,8 +43,19 @@ def toolkits() -> list[ToolkitSpec]:
 
 def fit_profiles() -> Profiles:
     from hostfit.envinit import Profiles
+    from hostfit.envinit.renewal import Renewer
 
-    return Profiles(settings.data_folder() / "profiles")
+    root, cache = settings.data_folder() / "profiles", settings.cache_folder()
+    for folder in (root, cache / "fit"):  # earlier releases left these open to other users
+        if os.path.isdir(folder) and not os.path.islink(folder):
+            datafiles.private_folder(folder)
+
+    def rebuild(part: Part, profile: Profile, folder: Path, out: Path) -> None:
+        from hostfit.tuner.serving import renew_part
+
+        renew_part(part, profile, folder, out, cache / "tracer")
+
+    return Profiles(root, Renewer(cache / "renewed", rebuild, warn))
 
 
 def catalog(name: str) -> Catalog:

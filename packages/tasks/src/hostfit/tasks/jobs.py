@@ -17,20 +17,26 @@ from .output import as_data
 
 if TYPE_CHECKING:
     from hostfit.buildcfg.job import BuildJob
-    from hostfit.buildcfg.observer import Observer as BuildObserver
     from hostfit.envinit import Plan
     from hostfit.envinit.options import EnvOptions
+    from hostfit.fit import FitResult, Lever
+    from hostfit.processes import Observer as BuildObserver
     from hostfit.tuner import Observer
 
 Name = str | os.PathLike[str]
 
 
 def fit_command(
-    command: Sequence[Name], *, observer: Observer | None = None, **options: Any
-) -> dict[str, Any]:
-    """Do what `fit` does, and return what it prints with `--json`."""
+    command: Sequence[Name],
+    *,
+    observer: Observer | None = None,
+    levers: Sequence[type[Lever]] = (),
+    **options: Any,
+) -> FitResult:
+    """Do what `fit` does, and return what it prints with `--json`. `levers` take part too."""
     from hostfit import envinit, tuner
-    from hostfit.fit.keeping import fit_and_keep
+    from hostfit.fit import FitResult
+    from hostfit.fit.job import fit_and_keep
     from hostfit.fit.options import KeepOptions
 
     asked = fill(KeepOptions, {"command": command, **options}, settings.reaching("fit"))
@@ -38,8 +44,8 @@ def fit_command(
     profiles.place(asked.name)
     if not asked.plan and (fault := settings.unwritable_folder()):
         raise SettingsError(fault)
-    cache = settings.cache_folder()
-    return as_data(fit_and_keep(asked, presets, profiles, cache, observer or tuner.Observer()))
+    cache, observer = settings.cache_folder(), observer or tuner.Observer()
+    return FitResult(as_data(fit_and_keep(asked, presets, profiles, cache, observer, levers)))
 
 
 def tune_library(
@@ -56,10 +62,10 @@ def build_project(
 ) -> dict[str, Any]:
     """Do what `build.run` does, and return what it prints with `--json`. A failed test raises."""
     from hostfit.buildcfg.job_options import RunOptions
-    from hostfit.buildcfg.observer import Observer
+    from hostfit.processes import Observer
 
     job = build_job("build.run", RunOptions, {"source": source, **options}, observer or Observer())
-    job.carry_out(settings.cache_folder() / "builds")
+    job.carry_out()
     job.require_passed_tests()
     return as_data(job.report)
 
@@ -93,7 +99,8 @@ def build_job(
 ) -> BuildJob:
     from hostfit.buildcfg.job import BuildJob
 
-    return BuildJob(fill(record, given, settings.reaching(task)), configs.data(), observer)
+    asked = fill(record, given, settings.reaching(task))
+    return BuildJob(asked, configs.data(), settings.cache_folder() / "builds", observer)
 
 
 def environment_plan(

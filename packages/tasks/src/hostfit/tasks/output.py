@@ -5,11 +5,13 @@ import enum
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hostfit.datafiles import WrongCall
+from hostfit import datafiles
+
+_START_LETTERS = 1024
 
 
 def as_json(value: object) -> str:
@@ -61,18 +63,50 @@ def print_aside(text: str) -> None:
         print(text, file=sys.stderr)
 
 
-def keep_input(source: Path, out: Path | None) -> None:
-    """Refuse to write a result over the file that it is made from, and that holds more."""
-    if out and out.is_file() and out.samefile(source):
-        raise WrongCall(f"--out would replace {source}, which is being read. Name another file.")
+def keep_inputs(out: Path | None, *sources: Path | None) -> None:
+    """Refuse to write a result over a file that it is made from, and that holds more."""
+    for source in filter(None, sources):
+        if out and out.is_file() and source.exists() and out.samefile(source):
+            raise datafiles.WrongCall(
+                f"--out would replace {source}, which is being read. Name another file."
+            )
+
+
+def usual_place(path: Path, is_ours: Callable[[str], bool]) -> Path:
+    """Return where `deliver_unnamed` would write, and change nothing."""
+    return path if _is_recognised(path, is_ours) else _receipts_for(path).place_for(path)
+
+
+def deliver_unnamed(text: str, path: Path, is_ours: Callable[[str], bool]) -> Path:
+    """Write a result to its usual place, which the user did not name, and return where it went.
+
+    `is_ours` tells from its start whether an earlier release wrote the file that is there.
+    """
+    receipts = _receipts_for(path)
+    if path.is_file() and path.read_bytes() == os.fsencode(text):
+        receipts.note(path)
+    elif _is_recognised(path, is_ours):
+        receipts.adopt(path)
+    with receipts.writing(path, warn) as place:
+        deliver(text, place)
+    return place
+
+
+def _receipts_for(path: Path) -> "datafiles.Receipts":
+    return datafiles.Receipts(path.parent / ".hostfit/receipts")
+
+
+def _is_recognised(path: Path, is_ours: Callable[[str], bool]) -> bool:
+    if not path.is_file():
+        return False
+    with path.open(errors="replace") as file:
+        return is_ours(file.read(_START_LETTERS))
 
 
 def deliver(text: str, out: Path | None) -> None:
     """Write text to the letter, whatever bytes it came from: to a file at once, or to output."""
     if out:
-        from hostfit.datafiles import write_text
-
-        write_text(out, text)
+        datafiles.write_text(out, text)
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(os.fsencode(text))

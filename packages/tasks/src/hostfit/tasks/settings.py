@@ -18,6 +18,7 @@ _NOT_SETTINGS = (
     "HOSTFIT_TEST_",
     "HOSTFIT_ENV_STATE",
     "HOSTFIT_RUNNER",
+    "HOSTFIT_EXPORT",
     "HOSTFIT_GEMM_",
     "HOSTFIT_PROBE_",
 )
@@ -45,6 +46,11 @@ SETTINGS = {
     "jobs": Setting("Compilers at once.", "build.run tune.library", "int32"),
     "budget": Setting("Seconds for the search.", "tune.library", "double"),
     "threads": Setting("The most threads for one tuned call.", "tune.library", "int32"),
+    "allow_busy": Setting(
+        "Use timings although other programs took the CPU.",
+        "tune.library fit profile.check",
+        "bool",
+    ),
 }
 
 

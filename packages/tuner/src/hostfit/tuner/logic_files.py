@@ -23,7 +23,8 @@ def merge(
 ) -> PendingWrites:
     """`unit` is that of Tensile's files with no speed above 100."""
     if paths := _engines_paths(base, increment):
-        return engine.merge_files([*paths[0], *paths[1]], out, policy)
+        sources = [*paths[0], *paths[1]]
+        return engine.merge_files(sources, out, policy).sparing_others(out, *sources)
     return tensile.merge_files(base, increment, out, policy, Units(unit, unit), chip)
 
 

@@ -1,14 +1,17 @@
-"""Puts off Python's full garbage collections while it imports. `hooks/collector.py` says how."""
+"""Puts off Python's full garbage collections while it imports. Its hook says how."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from hostfit.envinit import Conditions, Part, Role
+from hostfit.envinit.hooks import write_hook
 
-from ..evidence import Evidence
-from ..hooks import write_hook
-from ..lever import Lever, Offer, Prospect, Workshop
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from .lever import Lever, Offer, Preparation, Prospect
 
+HOOK = Path(__file__).with_name("_collector_hook.py")
 _SUMMARY = "no full garbage collections while Python imports"
 
 
@@ -19,11 +22,14 @@ class PythonCollector(Lever):
         conditions = Conditions(any_processor=True)
         return Offer([Part("python-imports", Role.OTHER, _SUMMARY, conditions=conditions)])
 
+    def arithmetic(self, part: Part) -> Arithmetic:
+        return Arithmetic.SAME
+
     def prospect(self, part: Part, evidence: Evidence) -> Prospect:
         if not (evidence.shares and evidence.observation.is_probed):
             return Prospect()
         return Prospect.of_share(evidence.shares.collecting, "collecting garbage during imports")
 
-    def prepare(self, parts: Sequence[Part], workshop: Workshop) -> Offer:
-        folder = str(write_hook("collector", workshop.work))
+    def prepare(self, parts: Sequence[Part], preparation: Preparation) -> Offer:
+        folder = str(write_hook(HOOK, preparation.work / "python-collector"))
         return Offer([replace(each, python_folder=folder) for each in parts])

@@ -2,8 +2,9 @@
 
 from hostfit.envinit import Action, Change, Part, Role
 
-from ..evidence import Evidence
-from ..lever import Lever, Offer, Prospect
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from .lever import Lever, Offer, Prospect
 
 _NAME, _SUMMARY = "huge-pages", "huge pages for glibc's allocator and PyTorch's tensors"
 _LEAST_BYTES = 64 << 20
@@ -21,6 +22,9 @@ class HugePages(Lever):
             Change(Action.DEFAULT, "THP_MEM_ALLOC_ENABLE", "1", _SUMMARY),
         )
         return Offer([Part(_NAME, Role.OTHER, _SUMMARY, changes=changes)])
+
+    def arithmetic(self, part: Part) -> Arithmetic:
+        return Arithmetic.SAME
 
     def prospect(self, part: Part, evidence: Evidence) -> Prospect:
         """Misses of the address cache cannot be seen, so any large program may gain."""

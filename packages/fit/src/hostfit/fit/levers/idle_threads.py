@@ -2,8 +2,9 @@
 
 from hostfit.envinit import Action, Change, Conditions, Part, Role
 
-from ..evidence import Evidence
-from ..lever import Lever, Offer, Prospect
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from .lever import Lever, Offer, Prospect
 from .threads import parallel_prospect
 
 _NAME, _SUMMARY = "sleeping-threads", "idle threads sleep, and do not spin"
@@ -20,6 +21,9 @@ class IdleThreads(Lever):
         changes = tuple(Change(Action.DEFAULT, *each, _SUMMARY) for each in _VALUES.items())
         conditions = Conditions(cores=self.machine.usable_cores)
         return Offer([Part(_NAME, Role.OTHER, _SUMMARY, None, changes, conditions)])
+
+    def arithmetic(self, part: Part) -> Arithmetic:
+        return Arithmetic.SAME
 
     def prospect(self, part: Part, evidence: Evidence) -> Prospect:
         return parallel_prospect(self.machine, evidence)

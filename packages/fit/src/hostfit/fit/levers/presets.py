@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from hostfit.envinit import Part, Role
-from hostfit.envinit.parts import preset_parts
+from hostfit.envinit.parts import preset_parts, replacing
 
-from ..evidence import Evidence
-from ..lever import Lever, Offer, Prospect, Workshop, replacing
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from .lever import Lever, Offer, Preparation, Prospect
 from .threads import parallel_prospect
 
 _NOT_TRIED = "fit chooses the threads itself. To have this tried, give it the role other"
+_ARITHMETIC = {Role.ALLOCATOR: Arithmetic.SAME, Role.OPENMP: Arithmetic.REORDERED}
 _REPLACED = {Role.ALLOCATOR: r"libc[.-]", Role.OPENMP: r"lib[gi]?omp"}
 
 
@@ -22,6 +24,11 @@ class Presets(Lever):
         left_out |= {each.name: _NOT_TRIED for each in self.presets if each.role is Role.THREADS}
         return Offer([*parts.values()], left_out)
 
+    def arithmetic(self, part: Part) -> Arithmetic:
+        if said := next((each.arithmetic for each in self.presets if each.name == part.name), None):
+            return Arithmetic[said.upper()]
+        return _ARITHMETIC.get(part.role, Arithmetic.UNKNOWN)
+
     def prospect(self, part: Part, evidence: Evidence) -> Prospect:
         shares = evidence.shares
         if part.role is Role.ALLOCATOR and shares and evidence.observation.is_probed:
@@ -33,6 +40,6 @@ class Presets(Lever):
             return Prospect(1, "the command loads no OpenMP runtime")
         return parallel_prospect(self.machine, evidence)
 
-    def prepare(self, parts: Sequence[Part], workshop: Workshop) -> Offer:
-        found = {role: workshop.evidence.libraries(name) for role, name in _REPLACED.items()}
+    def prepare(self, parts: Sequence[Part], preparation: Preparation) -> Offer:
+        found = {role: preparation.evidence.libraries(name) for role, name in _REPLACED.items()}
         return Offer([replacing(each, found.get(each.role, ())) for each in parts])

@@ -4,8 +4,9 @@ from hostfit.envinit import Part
 from hostfit.envinit.parts import thread_parts
 from hostfit.hwinfo import Machine
 
-from ..evidence import Evidence
-from ..lever import Lever, Offer, Prospect
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from .lever import Lever, Offer, Prospect
 
 
 class Threads(Lever):
@@ -14,6 +15,9 @@ class Threads(Lever):
     def offer(self) -> Offer:
         parts, left_out = thread_parts(self.machine, self.environ)
         return Offer([*parts.values()], left_out)
+
+    def arithmetic(self, part: Part) -> Arithmetic:
+        return Arithmetic.REORDERED
 
     def prospect(self, part: Part, evidence: Evidence) -> Prospect:
         return parallel_prospect(self.machine, evidence)

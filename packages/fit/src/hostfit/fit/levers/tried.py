@@ -2,7 +2,7 @@
 
 from hostfit.envinit import Action, Change, Part, Role
 
-from ..lever import Lever, Offer
+from .lever import Lever, Offer
 
 
 class TriedValues(Lever):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from hostfit.tuner.errors import TunerError
+from hostfit.tuner import TunerError
 
 from ..options import FitOptions
 

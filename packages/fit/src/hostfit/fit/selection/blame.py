@@ -8,16 +8,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..runs import Run
+from ..running.runs import DefaultFails, Run
 from .explanations import Mix
 
 Measure = Callable[[Mix], Run]
 _DEFAULT_TRIES = 3
-
-
-class DefaultFails(Exception):
-    def __init__(self, run: Run) -> None:
-        self.run = run
 
 
 @dataclass

@@ -53,6 +53,15 @@ class Proof:
         return bool(self.rounds) and self.gain <= (WORTHWHILE if len(self.rounds) > 1 else 1)
 
     @property
+    def runs_to_come(self) -> int:
+        """About how many it will still take, if its rounds go on as they have."""
+        if self.is_over:
+            return 0
+        won, most = math.log(_e_value(self.rounds)), _MOST_ROUNDS - len(self.rounds)
+        needed = (math.log(self.needed) / won - 1) * len(self.rounds) if won > 0 else most
+        return _LATER_ROUND_RUNS * min(math.ceil(needed), most)
+
+    @property
     def gain(self) -> float:
         """The Hodges-Lehmann estimate, which a few disturbed runs do not move."""
         return math.exp(statistics.median(_differences(self.rounds)))
@@ -62,6 +71,14 @@ class Proof:
         """The gains that the same test does not refute, at 95%."""
         swapped = [(theirs, ours) for ours, theirs in self.rounds]
         return math.exp(_least_difference(self.rounds)), math.exp(-_least_difference(swapped))
+
+
+def runs_to_prove(saving: float, noise: float) -> int:
+    """Return about how many it takes. Both are in logarithms, and the noise is that of one run."""
+    # Each run adds about (saving / noise)^2 / 8 to the logarithm of the e-value.
+    needed = 8 * math.log(PROVED) * (noise / saving) ** 2
+    most = FIRST_ROUND_RUNS + (_MOST_ROUNDS - 1) * _LATER_ROUND_RUNS
+    return round(min(max(needed, FIRST_ROUND_RUNS), most))
 
 
 def _differences(rounds: Sequence[Round]) -> list[float]:

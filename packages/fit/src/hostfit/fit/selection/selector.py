@@ -9,17 +9,20 @@ import math
 import random
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from ..runs import OutOfTime, Run
+from ..running.runs import OutOfTime, Run
 from .blame import Blame
 from .explanations import AnyOf, Explanations, Mix, explain
-from .proof import FIRST_ROUND_RUNS, WORTHWHILE, Proof
+from .proof import FIRST_ROUND_RUNS, WORTHWHILE, Proof, runs_to_prove
+
+# It hears of the gain so far, and of about how many runs are still to come.
+Forecast = Callable[[float, int], None]
 
 DEFAULT = Mix()
 SEARCH = "search"
@@ -68,6 +71,7 @@ class Contest:
     mix: Mix
     proof: Proof = field(default_factory=Proof)
     runs: list[tuple[Mix, Run]] = field(default_factory=list)
+    forecast: Forecast = lambda gain, runs: None
 
     def hold(self, trials: Trials, blame: Blame, purpose: str, seed: int, sign: int) -> bool:
         """Run rounds until the proof is over, and return whether it holds."""
@@ -81,6 +85,7 @@ class Contest:
                 self.runs.append((mix, run))
                 costs[mix].append(sign * math.log(run.value))
             self.proof.rounds.append((costs[DEFAULT], costs[self.mix]))
+            self.forecast(self.proof.gain, self.proof.runs_to_come)
         return self.proof.holds
 
 
@@ -108,10 +113,12 @@ class Selector:
         higher_is_better: bool = False,
         default_failures: int = 0,
         seed: int = 0,
+        forecast: Forecast = lambda gain, runs: None,
     ) -> None:
         """`defaults` are runs that have been made already. `seed` orders the runs of a proof."""
         self._names, self._rivals, self._trials = entered.names, set(entered.rivals), trials
         self._sign, self._seed = -1 if higher_is_better else 1, seed
+        self._forecast = forecast
         self._runs = [(DEFAULT, each) for each in defaults]
         self._blame = Blame(self._search_run, trials.dropped, self._promise, default_failures)
         self._rng = np.random.default_rng(0)  # so that an interrupted search takes the same way
@@ -123,7 +130,7 @@ class Selector:
                 mix, is_cut_short = self._search()
                 if not mix:
                     break
-                contest, attempt = Contest(mix), attempt + 1
+                contest, attempt = Contest(mix, forecast=self._forecast), attempt + 1
                 purpose = f"proof {attempt} of {sorted(mix)}"
                 if contest.hold(self._trials, self._blame, purpose, self._seed, self._sign):
                     won = contest
@@ -145,6 +152,11 @@ class Selector:
             wants_default = is_sure and not best and self._is_default_slowest
             is_settled = is_sure and not doubts and not wants_default
             is_late = self._trials.runs_left() < FIRST_ROUND_RUNS + _SPARE_RUNS
+            searching = (
+                0 if is_settled else max(2, _USUAL_RUNS + len(self._names) - len(self._runs))
+            )
+            gain = self._explanations.gain(best) if best else 1
+            self._forecast(gain, searching + self._runs_to_prove(gain))
             if is_settled or (is_late and best):
                 return best, not is_settled
             wanted = [*untried, *self._usable] if untried else doubts
@@ -152,6 +164,10 @@ class Selector:
             if run := self._blame.good_run(mix, self._search_run):
                 self._learn([(mix, run)])
         return DEFAULT, False
+
+    def _runs_to_prove(self, gain: float) -> int:
+        noise = float(np.median(self._explanations.noise)) if gain > 1 else 0
+        return runs_to_prove(math.log(gain), noise) if gain > 1 else FIRST_ROUND_RUNS
 
     def _best(self) -> tuple[Mix, float]:
         """Return the mix that is best on average, and how much better another is on average."""

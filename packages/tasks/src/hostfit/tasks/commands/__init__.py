@@ -9,10 +9,18 @@ COMMANDS = {
         *(flags.show, flags.check, flags.export, flags.import_),
         *(env.init, env.run, env.undo, env.hook),
         *(build.options, build.check, build.configure, build.run),
-        *(tune.library, tune.shapes, tune.report, fit.trace),
+        *(tune.library, tune.shapes, tune.report, tune.keys, fit.trace),
         *(tune_files.merge, tune_files.efficiency, tune_files.massage),
         *(tune_files.diff, tune_files.check),
-        *(fit.fit, profile.list_, profile.show, profile.check, profile.remove, profile.export),
+        *(
+            fit.fit,
+            profile.list_,
+            profile.show,
+            profile.check,
+            profile.counts,
+            profile.remove,
+            profile.export,
+        ),
         doctor.doctor,
     )
 }

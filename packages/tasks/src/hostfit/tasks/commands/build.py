@@ -5,7 +5,7 @@ from typing import Any
 from hostfit.datafiles import counted
 from hostfit.datafiles.options import record, switch
 
-from .. import output
+from .. import jobs, output
 from ..cli.command import Stop, command
 from .shared import Reporting
 
@@ -22,7 +22,6 @@ def options(options: ListOptions, **given: Any) -> None:
     """List a CMake project's options, with their defaults and conditions."""
     from hostfit.buildcfg.job_options import ProjectOptions
 
-    from .. import jobs
     from ..views import build as view
 
     with view.LiveView() as live:
@@ -44,7 +43,6 @@ def check(options: Reporting, **given: Any) -> None:
     """Name all that a build would lack, each with its remedy."""
     from hostfit.buildcfg.job_options import CheckOptions
 
-    from .. import jobs
     from ..views import build as view
 
     with view.LiveView() as live:
@@ -76,13 +74,12 @@ def run(options: Reporting, **given: Any) -> None:
 
 
 def _carry_out(task: str, kind: type[Any], given: dict[str, Any], options: Reporting) -> None:
-    from .. import jobs, settings
     from ..views import build as view
 
     job = jobs.build_job(task, kind, given, live := view.LiveView())
     try:
         with live:
-            job.carry_out(settings.cache_folder() / "builds", None if options.json else live.show)
+            job.carry_out(None if options.json else live.show)
     finally:
         if options.json and "build_dir" in job.report:
             output.print_json(job.report)

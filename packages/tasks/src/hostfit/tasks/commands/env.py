@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hostfit.datafiles.options import fill, option, record, rest, switch
 
-from .. import output
+from .. import configs, jobs, output, settings
 from ..cli.command import command, own_program, split_command_line, typed_program
 from ..cli.words import need_command
 from .shared import shell_of, shell_option
@@ -63,6 +63,8 @@ def init(options: InitOptions, **given: Any) -> None:
     environ = {} if options.snapshot else envinit.own_environ()
     own = envinit.undo(environ).after
     plan = _plan("env.init", given, own, options.snapshot, is_for_later=form is Format.SCRIPT)
+    if options.out:
+        output.keep_inputs(options.out, options.snapshot, *_named_files(given))
     transition = envinit.apply(plan, environ)
     view.print_warnings(plan)
     if options.debug or options.plan:
@@ -156,8 +158,6 @@ def _plan(
     from hostfit.envinit import NoToolkit, Shell
     from hostfit.envinit.options import CommandOptions, EnvOptions
 
-    from .. import jobs, settings
-
     kind, tail = (CommandOptions, ["--", "COMMAND"]) if task == "env.run" else (EnvOptions, [])
     asked = fill(kind, given, settings.reaching(task))
     try:
@@ -165,6 +165,15 @@ def _plan(
     except NoToolkit as error:
         line = Shell.SH.command(_without_gpu(typed_line()) + tail)
         raise NoToolkit(f"{error}\nFor the CPU settings alone: {line}") from error
+
+
+def _named_files(given: Mapping[str, Any]) -> list[Path]:
+    """Return the presets and the sets of flags that were asked for."""
+    from hostfit.envinit.options import EnvOptions
+
+    asked = fill(EnvOptions, given, {})
+    presets = [configs.data_file("presets", name) for name in asked.preset]
+    return presets + [configs.data_file("flagsets", name) for name in asked.flags]
 
 
 def _without_gpu(words: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hostfit.datafiles.options import option, record, rest
 
-from .. import output
+from .. import jobs, output, settings
 from ..cli.command import Stop, command
 from ..cli.words import need_command
 from .shared import Reporting
@@ -16,7 +16,6 @@ from .shared import Reporting
 @command("fit", Reporting, job="fit.options.KeepOptions")
 def fit(options: Reporting, **given: Any) -> None:
     """Make an unchanged program faster, prove it, and keep the result as a profile."""
-    from .. import jobs
     from ..views import fit as view
     from ..views.tune import LiveView
 
@@ -55,7 +54,6 @@ def trace(options: TraceOptions) -> None:
     from hostfit import envinit
     from hostfit.fit import trace_command
 
-    from .. import settings
     from ..views import fit as view
 
     need_command("tune.trace", options.command)
@@ -64,13 +62,17 @@ def trace(options: TraceOptions) -> None:
         options.out or settings.work_root() / "trace.csv",
     )
     traced, status = trace_command(options.command, envinit.own_environ(), cache)
-    if traced.rows:
+    if traced.rows and traced.is_disturbed:
+        output.warn("The machine was too busy to time the calls, so only their counts are given.")
+    if traced.rows and options.out:
         output.deliver(traced.as_csv(), path)
+    elif traced.rows:
+        path = output.deliver_unnamed(traced.as_csv(), path, lambda text: ",cold_bytes," in text)
     if options.json:
         skipped = (
             [{"reason": "too many different sizes", "count": traced.lost}] if traced.lost else []
         )
-        shapes, written = [row.to_data() for row in traced.rows], traced.rows and path.absolute()
+        shapes, written = traced.to_data(), traced.rows and path.absolute()
         output.print_json({"shapes": shapes, "skipped": skipped, "workload": written or None})
     else:
         view.print_trace(traced, path)

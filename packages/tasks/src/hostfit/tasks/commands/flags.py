@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hostfit.datafiles import WrongCall, counted
 from hostfit.datafiles.options import argument, as_type, option, record, rest, switch
 
-from .. import output
+from .. import configs, output, settings
 from ..cli.command import Stop, command
 from .shared import Reporting, shell_of, shell_option
 
@@ -80,7 +80,6 @@ def check(options: CheckOptions) -> None:
     from hostfit import flags
     from hostfit.flags.resolution import examine
 
-    from .. import configs
     from ..views import flags as view
 
     # A setting that is empty names no catalogue.
@@ -135,12 +134,13 @@ def export(options: ExportOptions) -> None:
     """Write resolved flags as shell code, a flag file, JSON or a Markdown reference."""
     from hostfit import flags
 
-    from .. import configs
     from ..views import flags as view
 
     resolved, form = _resolve(options), Format.JSON if options.json else options.format
+    sources = [options.snapshot, *(configs.data_file("flagsets", each) for each in options.set)]
     if options.catalog != "hostfit":
-        output.keep_input(configs.data_file("catalogs", str(options.catalog)), options.out)
+        sources.append(configs.data_file("catalogs", str(options.catalog)))
+    output.keep_inputs(options.out, *sources, *map(Path, resolved.flagfiles))
     if form is Format.MARKDOWN:
         output.deliver(flags.as_markdown(resolved.catalog), options.out)
         return
@@ -178,12 +178,13 @@ class ImportOptions:
 def import_(options: ImportOptions) -> None:
     """Build a catalogue from the flag declarations in C++ source."""
     from hostfit import flags
+    from hostfit.datafiles import is_untouched
 
-    out = options.out
+    output.keep_inputs(out := options.out, *options.source)
     dialect = as_type(flags.Dialect, options.dialect, "--dialect") if options.dialect else None
     if out and out.is_file() and not options.force:
         old = out.read_text(errors="replace")
-        if old and not flags.is_untouched(old):
+        if old and not is_untouched(old):
             raise Stop(f"flags.import: {out} holds more than an import. To replace it: --force")
     imported = flags.import_catalog(options.source, out.stem if out else "imported", dialect)
     for warning in imported.warnings:
@@ -227,8 +228,6 @@ def _about(options: Program) -> dict[str, Any]:
 
 def _resolve(options: Values) -> "Resolution":
     from hostfit import flags
-
-    from .. import configs, settings
 
     if not options.catalog:
         names = ", ".join([*configs.data().available("catalogs"), "hostfit"])

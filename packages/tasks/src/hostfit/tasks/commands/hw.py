@@ -8,6 +8,7 @@ from pathlib import Path
 from hostfit.datafiles import WrongCall, suggestion
 from hostfit.datafiles.options import argument, option, record, switch
 
+from .. import configs, output
 from ..cli.command import Stop, command
 from .shared import Reporting, snapshot_option
 
@@ -25,7 +26,6 @@ def info(options: InfoOptions) -> None:
     """Describe what this process can really use."""
     from hostfit import hwinfo
 
-    from .. import configs, output
     from ..views import hw as view
 
     machine = hwinfo.probe(options.snapshot, environ=os.environ if options.my_masks else None)
@@ -53,8 +53,6 @@ class HasOptions:
 def has(options: HasOptions) -> None:
     """Exit with 0 if an instruction set will run, and with 1 if not."""
     from hostfit import hwinfo
-
-    from .. import output
 
     if options.request and not options.snapshot:
         hwinfo.request_amx()
@@ -87,10 +85,11 @@ def snapshot(options: SnapshotOptions) -> None:
     """Save what the probe reads, without serial numbers or host names."""
     from hostfit import hwinfo
 
-    from .. import configs, output
-
     capture = hwinfo.capture(configs.toolkits(), options.snapshot)
-    (capture.check if options.plan else capture.write)(options.out)
+    if options.plan:
+        capture.check(options.out)
+    elif backup := capture.write(options.out):
+        output.warn(f"{options.out} was saved by an earlier hostfit. It is kept as {backup.name}.")
     files = sorted([*capture.texts, *capture.links])
     if options.json:
         output.print_json({"path": options.out, "fingerprint": capture.fingerprint, "files": files})

@@ -1,12 +1,15 @@
 """The `tune.*` tasks."""
 
 import contextlib
+import os
+import shutil
 from pathlib import Path
 from typing import Any
 
-from hostfit.datafiles import WrongCall
+from hostfit.datafiles import WrongCall, backup_name
 from hostfit.datafiles.options import argument, option, record
 
+from .. import configs, jobs, output, settings
 from ..cli.command import Stop, command
 from .shared import Previewing, Reporting
 
@@ -17,7 +20,6 @@ def library(options: Reporting, **given: Any) -> None:
 
     A stage is skipped if it has finished before and its inputs have the same content.
     """
-    from .. import jobs, output
     from ..views import tune as view
 
     with view.LiveView() as live:
@@ -46,22 +48,26 @@ def shapes(options: ShapesOptions) -> None:
     """Show the GEMM sizes in a list or a log, with their calls and what was skipped."""
     from hostfit.tuner.gemm import as_csv, read_workload
 
-    from .. import configs, output
     from ..views import tune as view
 
     workload = read_workload(path := configs.data_file("workloads", options.file))
     for text in workload.warnings:
         output.warn(f"{path}: {text}")
     if workload.ignored or path.suffix.lower() != ".csv":
-        output.keep_input(path, options.out)
-    if options.out:
-        output.deliver(as_csv(workload), options.out)
+        output.keep_inputs(options.out, path)
+    if out := options.out:
+        text = as_csv(workload)
+        # A list's comments, title and columns of remarks are not written back.
+        if out.is_file() and out.samefile(path) and out.read_bytes() != os.fsencode(text):
+            backup = shutil.copy2(out, backup_name(out))
+            output.warn(f"{out} is being rewritten. Its backup is {backup}.")
+        output.deliver(text, out)
     if options.json:
         found: dict[str, object] = {
             "shapes": workload.to_data(),
             "skipped": [*workload.skipped.values()],
         }
-        found |= {"ignored": [*workload.ignored], "ranges": [*map(str, workload.families)]}
+        found |= {"ignored": [*workload.ignored], "ranges": [*map(str, workload.ranges)]}
         output.print_json(found)
     else:
         view.print_workload(workload)
@@ -79,10 +85,8 @@ class ReportOptions(Previewing):
 @command("tune.report", ReportOptions)
 def report(options: ReportOptions) -> None:
     """Write one self-contained HTML page on what a run of tune.library achieved."""
-    from hostfit.tuner.pipeline.report import report_page
+    from hostfit.tuner.pipeline.report import is_report, report_page
     from hostfit.tuner.pipeline.targets import find_target
-
-    from .. import configs, output, settings
 
     named = Path(options.target)
     is_a_path = (named / ".hostfit").is_dir() or len(named.parts) > 1
@@ -91,9 +95,35 @@ def report(options: ReportOptions) -> None:
         with contextlib.suppress(WrongCall):
             work = work.with_name(find_target(options.target, configs.data()).name)
     page, path = report_page(work), options.out or work / "report.html"
-    if not options.plan:
+    if not options.out and options.plan:
+        path = output.usual_place(path, is_report)
+    elif not options.out:
+        path = output.deliver_unnamed(page, path, is_report)
+    elif not options.plan:
         output.deliver(page, path)
     if options.json:
         output.print_json({"report": path.absolute()})
     else:
         print(f"{'Would write' if options.plan else 'Report'}: {path}")
+
+
+@record
+class KeysOptions(Previewing):
+    file: Path = argument("The file to write. One that tune.keys has written stays as it is.")
+
+
+@command("tune.keys", KeysOptions)
+def keys(options: KeysOptions) -> None:
+    """Write Dask settings with a new key, so that a cluster runs no one else's code."""
+    from hostfit.tuner.engine.cluster_keys import has_keys, write_keys
+
+    path = options.file.absolute()
+    is_new = not has_keys(path)
+    if not options.plan:
+        write_keys(path)
+    if options.json:
+        output.print_json({"path": path, "new": is_new})
+    elif options.plan:
+        print(f"Would {'write' if is_new else 'keep'} {path}")
+    else:
+        print(f"{'Wrote' if is_new else 'Kept'} {path}. Name it in DASK_CONFIG on each machine.")

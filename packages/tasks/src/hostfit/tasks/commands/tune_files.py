@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hostfit.datafiles import WrongCall
 from hostfit.datafiles.options import argument, as_type, fill, option, record
 
-from .. import output
+from .. import configs, output
 from ..cli.command import Stop, command
 from .shared import Previewing, Reporting
 
@@ -43,14 +43,11 @@ def merge(options: MergeOptions) -> None:
     from hostfit.tuner import Policy, logic_files
     from hostfit.tuner.tensile.target import tensile_target
 
-    from .. import configs
     from ..views.tune_files import print_merged
 
     policy, unit = as_type(Policy, options.policy, "--policy"), _unit(options.unit)
     chip = tensile_target(options.target, configs.data()).chip if options.target else None
     plan = logic_files.merge(options.base, options.increment, options.out, policy, unit, chip)
-    for text in plan.warnings:
-        output.warn(text)
     counts = ("added", "improved", "forced", "kept")
     totals = {count: sum(each[count] for each in plan.facts) for count in counts}
     _carry_out(plan, options, print_merged, policy=policy, warnings=plan.warnings, **totals)
@@ -75,7 +72,6 @@ def efficiency(options: EfficiencyOptions, **given: Any) -> None:
     from hostfit.tuner.tensile.logic.options import ClockOptions
     from hostfit.tuner.tensile.target import hardware_for
 
-    from .. import configs
     from ..views.tune_files import print_notes
 
     if (clock := fill(ClockOptions, given, {})).sclk is None:
@@ -161,6 +157,8 @@ def _carry_out(
     show: Callable[[Sequence[Mapping[str, Any]]], None],
     **more: object,
 ) -> None:
+    for text in plan.warnings:
+        output.warn(text)
     if not options.plan:
         plan.write()
     if options.json:

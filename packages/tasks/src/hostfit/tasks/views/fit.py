@@ -6,18 +6,34 @@ from typing import TYPE_CHECKING, Any
 
 from hostfit.datafiles import counted
 from hostfit.envinit import Shell
-from hostfit.fit import wording
+from hostfit.fit.report import wording
 
 from ..cli.command import typed_program
 from ..output import print_table, printable
 
 if TYPE_CHECKING:
-    from hostfit.tuner.interposer import Trace
+    from hostfit.tuner.doors.ledger import Trace
 
 _MOST_ROWS = 30
 
 
 def print_fit(facts: Mapping[str, Any]) -> None:
+    if facts["report"]:
+        _print_result(facts)
+    else:
+        rows = [(printable(each["name"]), printable(each["summary"])) for each in facts["changes"]]
+        print_table(rows or [("the default", "nothing is changed")], "<<")
+        print("\nThis is an export, which holds neither the fit's command nor its figures.")
+    for notice in filter(None, (facts["renewal"], facts["upgrade"])):
+        print(printable(notice))
+    if facts["difference"]:
+        print(f"It does not apply on this machine: {printable(facts['difference'])}.")
+    elif facts["changes"]:
+        line = Shell.SH.command([*typed_program(), "env.run", "--profile", facts["name"], "--"])
+        print(f"To use it: {line} {_to_paste(facts['command'])}")
+
+
+def _print_result(facts: Mapping[str, Any]) -> None:
     """A result from 0.1.0 lacks some keys."""
     changes, pictures = facts["changes"], facts.get("time") or {}
     _print_time({side: each for side in ("before", "after") if (each := pictures.get(side))})
@@ -26,6 +42,8 @@ def print_fit(facts: Mapping[str, Any]) -> None:
     rows = [_candidate(each, kept.get(each["name"])) for each in facts["candidates"]]
     print_table([("change", "alone", "contributed", "", ""), *rows], "<>><<")
     print()
+    for reason in wording.reasons(facts["candidates"]):
+        print(printable(reason))
     if changes:
         print(f"{wording.gain(facts['speedup'], facts.get('interval'))}, on fresh runs.")
     else:
@@ -35,19 +53,12 @@ def print_fit(facts: Mapping[str, Any]) -> None:
     if len(facts["before"]["values"]) > 1:
         print(f"The default differed from itself by {facts['noise'] - 1:.1%}.")
     if facts.get("compared"):
-        print(wording.compared(facts["compared"]))
+        print(printable(wording.compared(facts["compared"])))
     for advice in facts.get("advice") or ():
         print(printable(advice))
     if facts["date"]:
         print(printable(_measured(facts)))
     print(f"Report: {facts['report']}")
-    for notice in filter(None, (facts["renewal"], facts["upgrade"])):
-        print(printable(notice))
-    if facts["difference"]:
-        print(f"It does not apply on this machine: {printable(facts['difference'])}.")
-    elif changes:
-        line = Shell.SH.command([*typed_program(), "env.run", "--profile", facts["name"], "--"])
-        print(f"To use it: {line} {_to_paste(facts['command'])}")
 
 
 def _print_time(pictures: Mapping[str, Any]) -> None:
@@ -62,7 +73,7 @@ def _print_time(pictures: Mapping[str, Any]) -> None:
 
 
 def _print_runs(facts: Mapping[str, Any], sides: Sequence[str]) -> None:
-    unit = "" if facts["metric"] else " s"
+    unit = printable(f" {facts.get('unit') or ''}".rstrip()) if facts["metric"] else " s"
     rows = [
         (
             side,
@@ -113,9 +124,8 @@ def print_check(facts: Mapping[str, Any]) -> None:
         _print_runs(facts, ("before", "after"))
         verdict = "still gains" if facts["verdict"] == "gains" else "no longer gains"
         print(f"{name} {verdict}: {wording.gain(facts['speedup'], facts['interval'])}.")
-        print(
-            f"Its fit measured {facts['fitted_speedup']:.2f}. {wording.compared(facts['compared'])}"
-        )
+        compared = printable(wording.compared(facts["compared"]))
+        print(f"Its fit measured {facts['fitted_speedup']:.2f}. {compared}")
         if facts["verdict"] != "gains":
             print("Run `fit` again, or remove the profile.")
 
@@ -135,7 +145,7 @@ def print_profiles(profiles: Sequence[Mapping[str, Any]]) -> None:
     rows = [
         (
             each["name"],
-            f"{each['speedup']:.2f}",
+            f"{each['speedup']:.2f}" if each["speedup"] else "-",
             " + ".join(change["name"] for change in each["changes"]) or "the default",
             _state(each),
             printable(each["command"]),
@@ -153,7 +163,7 @@ def _state(facts: Mapping[str, Any]) -> str:
     if facts["difference"]:
         return "for another machine"
     if facts["renewal"]:
-        return "to be renewed: see profile.show"
+        return "renewed at its first use: see profile.show"
     return "a library has changed: see profile.check" if facts["upgrade"] else ""
 
 
@@ -162,8 +172,9 @@ def print_trace(trace: "Trace", path: Path) -> None:
         print("The command called no GEMM or GEMV of a shared BLAS library.")
         return
     rows = [
-        (str(r.size), str(r.batch), str(r.calls), f"{r.seconds:.3f}", r.routine)
+        (str(r.size), str(r.batch), str(r.calls), seconds, r.routine)
         for r in trace.rows[:_MOST_ROWS]
+        for seconds in ["-" if trace.is_disturbed else f"{r.seconds:.3f}"]
     ]
     print_table([("size", "batch", "calls", "seconds", "routine"), *rows], "<>>><")
     if more := len(trace.rows) - len(rows):

@@ -30,8 +30,7 @@ def print_facts(facts: Facts, compiler: str) -> None:
         "Usable": _usable(facts),
         "Budgets": _budgets(facts["budgets"]),
         "Accelerators": [*_accelerators(facts)] or ["none found"],
-        "Toolkits": [line for each in facts["toolkits"] for line in _toolkit(each)]
-        or ["none found"],
+        "Toolkits": [*map(_toolkit, facts["toolkits"])] or ["none found"],
         "Fingerprint": [facts["fingerprint"]],
     }
     width = max(60, min(120, shutil.get_terminal_size((100, 24)).columns))
@@ -149,10 +148,10 @@ def _state(device: Facts) -> str:
     return states[device["visible"]]
 
 
-def _toolkit(toolkit: Facts) -> Iterator[str]:
+def _toolkit(toolkit: Facts) -> str:
     title = " ".join(filter(None, (toolkit["title"], toolkit["version"])))
     lacking = f"; no {', '.join(toolkit['missing'])}" if toolkit["missing"] else ""
-    yield f"{title} in {toolkit['root']}: {', '.join(toolkit['components']) or 'empty'}{lacking}"
+    return f"{title} in {toolkit['root']}: {', '.join(toolkit['components']) or 'empty'}{lacking}"
 
 
 def print_tree(machine: Machine) -> None:

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import TypeVar
 
-from hostfit.buildcfg.observer import Observer
+from hostfit.processes import Observer
 
 Self = TypeVar("Self")
 _QUIET_SECONDS = 15

@@ -1,4 +1,4 @@
 from .options import CudaOptions
-from .stages import CudaPipeline, CudaTarget
+from .pipeline import CudaPipeline, CudaTarget
 
 __all__ = ["CudaOptions", "CudaPipeline", "CudaTarget"]

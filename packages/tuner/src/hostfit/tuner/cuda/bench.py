@@ -1,4 +1,4 @@
-"""Checks and times kernels and libraries on the GPU. A Bench lives in the worker process."""
+"""Checks and times kernels and libraries on the GPU. It runs in the worker process."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -6,9 +6,8 @@ from ctypes import byref, c_int, c_void_p
 from functools import cache, partial
 from pathlib import Path
 
-from ..engine import racing
 from ..engine.measuring import KernelBench
-from ..engine.racing import Timer
+from ..engine.rivals import Timer, interleaved
 from ..engine.trials import Trial, Verdict
 from ..gemm import Size
 from . import generator
@@ -20,7 +19,7 @@ from .runner import file_of
 _MOST_ALGORITHMS = 4000
 
 
-class Bench(KernelBench[Kernel]):
+class CudaBench(KernelBench[Kernel]):
     def __init__(self, folder: Path, libraries: Sequence[Path], precision: Precision) -> None:
         """`libraries` are cuBLAS's. Loaded by path, they are those whose headers were compiled."""
         self._folder = folder
@@ -76,7 +75,7 @@ class Bench(KernelBench[Kernel]):
     def compare(self, library: Path, size: Size, seconds: float) -> list[float]:
         ours = self._timer_of(self._built(library), self._operands_for(size), 1, 0)
         timers = [ours, self._timer(size, DEFAULT)]
-        return [min(samples) for samples in racing.interleaved(timers, seconds, 3)]
+        return [min(samples) for samples in interleaved(timers, seconds, 3)]
 
     def _open_library(self, path: Path) -> Subject:
         library, handle = self._load(path), c_void_p()

@@ -74,7 +74,7 @@ class Kernel:
 DEFAULT = Kernel(Form.CUBLAS)
 
 
-def family(form: Form, number: Number, cols: int) -> list[Kernel]:
+def kernels_in(form: Form, number: Number, cols: int) -> list[Kernel]:
     """Return the functions that are compiled together, since nvcc is slow to start."""
     rows = {Form.VECTOR: (1, 2, 4), Form.SPLIT: (8, 16, 32), Form.TILED: (16, 32, 64)}[form]
     widths = 1, 8 // number.bytes, 16 // number.bytes
@@ -85,7 +85,7 @@ def family(form: Form, number: Number, cols: int) -> list[Kernel]:
     ]
 
 
-def families(size: Size) -> Iterator[tuple[Form, Number, int]]:
+def units_for(size: Size) -> Iterator[tuple[Form, Number, int]]:
     if max(size.m, size.k) > 1 << 30 or size.n > 1 << 19:  # the limits of an int and of a grid
         return
     if size.n <= _MOST_COLUMNS:
@@ -102,7 +102,7 @@ def is_worth_trying(form: Form, number: Number) -> bool:
 
 def generated(size: Size) -> Iterator[Kernel]:
     side_a, side_b = size.k if size.a_along_k else size.m, size.k if size.b_along_k else size.n
-    for function in (each for kind in families(size) for each in family(*kind)):
+    for function in (each for kind in units_for(size) for each in kernels_in(*kind)):
         is_b_wide = function.form is not Form.SPLIT and function.width > 1
         if side_a % function.width or (is_b_wide and side_b % function.width):
             continue
@@ -147,7 +147,7 @@ class KernelSpace:
         form = list(Form).index(k.form)
         return form, *(math.log2(max(n, 1)) / 5 for n in sizes), *(n / 1e4 for n in names)
 
-    def family(self, candidate: Kernel) -> Form:
+    def group_of(self, candidate: Kernel) -> Form:
         return candidate.form
 
     def _doubt(self, k: Kernel) -> float:

@@ -1,45 +1,32 @@
-"""Random operands on the device, and the float64 answer that a kernel must match."""
+"""Lays random operands out on the device, and checks a kernel's answer."""
 
 import ctypes
 import math
 from collections.abc import Callable
 from ctypes import c_size_t, c_void_p
-from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 
+from ..engine.operands import UNTOUCHED, Matrix, RandomProduct, as_float64, stored
 from ..gemm import Number, Size
 from .kernels import NUMBERS
 from .native import Comparison, Device, NativeProblem, Rotation
 
-Array = npt.NDArray[Any]
-
 _ALIGNMENT = 256  # that of cudaMalloc
 _LONG_K = 8192
-_UNTOUCHED = -12288.0  # exact in each type
 
 
-class Operands:
+class Operands(RandomProduct):
     """Column-major A, B and C with `padding` unused rows, in copies that overflow the L2 cache."""
 
     def __init__(self, device: Device, size: Size, padding: int = 0) -> None:
-        self.size, self._device, self.padding = size, device, padding
-        rng = np.random.default_rng([size.m, size.n, size.k])
-        a, b, self._first_c = (
-            self._decoded(self._encoded(2 * rng.random(shape, np.float32) - 1))
-            for shape in ((size.k, size.m), (size.n, size.k), (size.n, size.m))
-        )
-        self._product = b @ a  # a row is a column of C
-        stored = a.T if size.a_along_k else a, b if size.b_along_k else b.T
+        super().__init__(size)
+        self._device, self.padding = device, padding
         # NaN around A and B shows in the answer if a kernel lets a stray number in.
-        images = [
-            *(self._image(each, np.nan) for each in stored),
-            self._image(self._first_c, _UNTOUCHED),
-        ]
+        images = [self._image(self.a, np.nan), self._image(self.b, np.nan), self._first_image(1)]
         copies = 1 + 2 * device.l2_bytes // sum(each.nbytes for each in images)
         self.rotation = Rotation(copies, 0, *(each.nbytes for each in images))
-        self._strides = [each.shape[1] + padding for each in (*stored, self._first_c)]
+        self._strides = [len(each) + padding for each in (self.a, self.b, self.first_c)]
         self._addresses = [c_void_p() for _ in images]
         for address, image in zip(self._addresses, images, strict=True):
             device.call("allocate", ctypes.byref(address), c_size_t(copies * image.nbytes))
@@ -59,11 +46,7 @@ class Operands:
         """Like `check` with alpha 1 and beta 0, but no matrix leaves the GPU."""
         size, c, c_bytes = self.size, self._addresses[2], self.rotation.c_bytes
         if not self._references:
-            images = (
-                self._image(self._first_c + np.nan, _UNTOUCHED),
-                self._product.astype(np.float32),
-            )
-            for image in images:
+            for image in self._first_image(0), self.expected(1, 0).T.astype(np.float32, order="C"):
                 self._references.append(address := c_void_p())
                 self._device.call("allocate", ctypes.byref(address), c_size_t(image.nbytes))
                 self._upload(address, image)
@@ -72,7 +55,7 @@ class Operands:
         self.rotation.next = 0
         multiply()
         shape = c_bytes // size.type.bytes, size.m, size.n, self._strides[2]
-        comparison = Comparison(c, expected, *shape, *self._allowed(1, 0, is_generated), _UNTOUCHED)
+        comparison = Comparison(c, expected, *shape, *self._allowed(1, 0, is_generated), UNTOUCHED)
         faults = (ctypes.c_int * 2)()
         self._device.call("compare", NUMBERS.index(size.type), ctypes.byref(comparison), faults)
         is_wrong, is_outside = faults
@@ -90,16 +73,16 @@ class Operands:
     ) -> str | None:
         """Call `multiply`, and return what is wrong with its result, if anything."""
         size, c = self.size, self._addresses[2]
-        self._upload(c, image := self._image(self._first_c + (0 if beta else np.nan), _UNTOUCHED))
+        self._upload(c, image := self._first_image(beta))
         self.rotation.next = 0
         multiply()
         self._device.call("copy", c_void_p(image.ctypes.data), c, c_size_t(image.nbytes))
-        everything = self._decoded(image)
+        everything = as_float64(image, size.type)
         inside = everything[: size.n * self._strides[2]].reshape(size.n, -1)[:, : size.m]
-        expected = alpha * self._product + beta * self._first_c
+        expected = self.expected(alpha, beta).T
         with np.errstate(invalid="ignore"):
-            errors, inside[:] = np.abs(inside - expected), _UNTOUCHED
-        if not np.all(everything == _UNTOUCHED):
+            errors, inside[:] = np.abs(inside - expected), UNTOUCHED
+        if not np.all(everything == UNTOUCHED):
             return "it wrote outside C"
         absolute, relative = self._allowed(alpha, beta, is_generated)
         ratio = np.max(errors / (absolute + relative * np.abs(expected)))
@@ -121,24 +104,17 @@ class Operands:
             absolute += rounding * 4 * (math.sqrt(size.k) * abs(alpha) + abs(beta))
         return absolute, 2 * rounding
 
-    def _image(self, columns: Array, filling: float) -> Array:
-        count, step = (
-            columns.shape[0] * (columns.shape[1] + self.padding),
-            _ALIGNMENT // self.size.type.bytes,
-        )
-        image = np.full((count // step + 1) * step, filling, np.float32)
-        image[:count].reshape(len(columns), -1)[:, : columns.shape[1]] = columns
-        return self._encoded(image)
+    def _first_image(self, beta: float) -> Matrix:
+        """C must not be read if beta is 0."""
+        poison = np.full_like(self.first_c, stored(np.nan, self.size.type))
+        return self._image(self.first_c if beta else poison, UNTOUCHED)
 
-    def _upload(self, address: c_void_p, image: Array) -> None:
+    def _image(self, matrix: Matrix, filling: float) -> Matrix:
+        (rows, columns), step = matrix.shape, _ALIGNMENT // self.size.type.bytes
+        count = columns * (rows + self.padding)
+        image = np.full((count // step + 1) * step, stored(filling, self.size.type))
+        image[:count].reshape(columns, -1)[:, :rows] = matrix.T
+        return image
+
+    def _upload(self, address: c_void_p, image: Matrix) -> None:
         self._device.call("copy", address, c_void_p(image.ctypes.data), c_size_t(image.nbytes))
-
-    def _encoded(self, numbers: Array) -> Array:
-        if self.size.type is Number.BF16:  # the upper half of a float32
-            return (numbers.view(np.uint32) >> 16).astype(np.uint16)
-        return numbers.astype(self.size.type.traits.dtype)
-
-    def _decoded(self, stored: Array) -> Array:
-        if self.size.type is Number.BF16:
-            stored = (stored.astype(np.uint32) << 16).view(np.float32)
-        return stored.astype(np.float64)

@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from hostfit.buildcfg import MissingPrerequisites, Problem, cuda_settings
-from hostfit.datafiles import DataFolders
+from hostfit.datafiles import DataFolders, digest
 from hostfit.hwinfo import Machine, Toolkit, ToolkitSpec
 from hostfit.hwinfo.drivers import older_install, version_fault
 
 from ..engine.worker import Worker
-from ..pipeline.digests import digest
 from .devices import visible_devices
 from .generator import NATIVE
 from .native import Precision
@@ -110,7 +109,7 @@ class Toolchain:
         precision = Precision(self.identity["math"] == "tf32", self.identity.get("sums") == "short")
         arguments = folder, paths, precision
         command = partial(self.tools.command, self.identity["architecture"])
-        with Worker(f"{__package__}.bench:Bench", arguments, environ, folder) as worker:
+        with Worker(f"{__package__}.bench:CudaBench", arguments, environ, folder) as worker:
             yield KernelRunner(command, f"cuBLAS {self.tools.cublas}", folder, worker, jobs)
 
 

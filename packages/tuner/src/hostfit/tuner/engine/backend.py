@@ -26,7 +26,7 @@ K = TypeVar("K")
 
 
 @dataclass(frozen=True)
-class Candidates(Generic[K]):
+class KernelsToTry(Generic[K]):
     """What there is to try for one size."""
 
     space: "Space[K]"
@@ -46,7 +46,7 @@ class KernelRunner(Protocol[K]):
     def warm_up(self, sizes: Iterable[Size]) -> None:
         """Do what the first trial would otherwise wait for."""
 
-    def candidates(self, size: Size, winners: Sequence[tuple[Size, K]]) -> Candidates[K]:
+    def candidates(self, size: Size, winners: Sequence[tuple[Size, K]]) -> KernelsToTry[K]:
         """`winners` are those of similar sizes."""
 
     def trial(self, size: Size, kernel: K, best: float) -> Trial:

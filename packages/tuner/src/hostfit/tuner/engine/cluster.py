@@ -10,7 +10,6 @@ import logging
 import os
 import time
 import uuid
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,6 +30,7 @@ _POLL_SECONDS = 0.2
 _CONNECT_SECONDS, _ANSWER_SECONDS = 5, 30  # for the scheduler
 _WORKER_SECONDS = 60  # for a first worker to appear, and for one to say what it is
 _SET_UP_SECONDS, _OVERDUE_SECONDS = 1200, 180
+_NO_PAGES = "--no-dashboard --dashboard-address 127.0.0.1:0"
 
 
 class _Unusable(Exception):
@@ -46,8 +46,8 @@ def search_there(
     with _quiet(), dask.config.set({"distributed.comm.timeouts.connect": _CONNECT_SECONDS}):
         asyncio.run(dispatcher.run())
     return [
-        {"address": each, "sizes": dispatcher.done[each], "fault": dispatcher.faults.get(each)}
-        for each in dispatcher.seen
+        {"address": each, "sizes": sizes, "fault": dispatcher.faults.get(each)}
+        for each, sizes in dispatcher.done.items()
     ]
 
 
@@ -64,9 +64,8 @@ class _Dispatcher:
         self._inboxes: dict[object, list[Entry]] = {}  # by task
         self._client: Any = None
         self._had_worker = False
-        self.seen: list[str] = []
         self.faults: dict[str, str] = {}
-        self.done = Counter[str]()
+        self.done: dict[str, int] = {}  # the sizes that each worker seen so far has finished
 
     async def run(self) -> None:
         try:
@@ -90,14 +89,30 @@ class _Dispatcher:
             await asyncio.wait_for(self._client, _ANSWER_SECONDS)
         except (OSError, ValueError, RuntimeError, TypeError, asyncio.TimeoutError) as error:
             cause = str(error) or f"no answer in {_ANSWER_SECONDS} s"
-            raise TunerError(f"cannot reach a Dask scheduler at {self._address}: {cause}") from None
+            raise TunerError(
+                f"cannot reach a Dask scheduler at {self._address}: {cause}{self._advice_on_keys()}"
+            ) from None
+        if self._client.scheduler.address.startswith(("tcp://", "ws://")):
+            self._notice(
+                f"The cluster at {self._address} asks for no key, so it runs the code of anyone "
+                "who reaches it. tune.keys makes one."
+            )
+
+    def _advice_on_keys(self) -> str:
+        has_key = dask.config.get("distributed.comm.tls.client.cert", None)
+        if not self._address.startswith("tls://"):
+            is_required = dask.config.get("distributed.comm.require-encryption", None)
+            return "\nFor a cluster with no key, unset DASK_CONFIG." if is_required else ""
+        if has_key:
+            return "\nIs the key in DASK_CONFIG the cluster's, and less than a year old?"
+        return "\nName the cluster's file from tune.keys in DASK_CONFIG."
 
     async def _supervise(self) -> None:
         last_busy = time.monotonic()
         while not self._tuning.is_over:
             present = await self._workers()
             for worker in present - self._loops.keys():
-                self.seen += [] if worker in self.seen else [worker]
+                self.done.setdefault(worker, 0)
                 self._loops[worker] = asyncio.create_task(self._work_loop(worker))
             for worker, loop in [*self._loops.items()]:
                 if loop.done():
@@ -109,8 +124,8 @@ class _Dispatcher:
             elif (
                 present and not self._had_worker
             ) or time.monotonic() > last_busy + _WORKER_SECONDS:
-                faults = "".join(f"\n  {each}: {self.faults.get(each)}" for each in self.seen)
-                hint = faults or f" Start one with: dask worker {self._address}"
+                faults = "".join(f"\n  {each}: {self.faults.get(each)}" for each in self.done)
+                hint = faults or f" Start one with: dask worker {self._address} {_NO_PAGES}"
                 raise TunerError(f"no worker at {self._address} can be used.{hint}")
             else:
                 self._tuning.stage.observer.progress(0, 0, "waiting for a worker")

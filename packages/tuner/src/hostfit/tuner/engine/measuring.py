@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from hostfit.buildcfg import BuildError
+from hostfit.processes import BuildError
 
 from ..gemm import Size
 from . import racing
-from .racing import Standing, Timer
+from .racing import Standing
+from .rivals import Timer, batch_for
 from .trials import Trial, Verdict
 from .worker import Worker, WorkerFault
 
@@ -129,6 +130,13 @@ class KernelBench(abc.ABC, Generic[K]):
     ) -> str | None:
         """Call `multiply`, and return what is wrong with its result, if anything."""
 
+    def _undisturbed(self, timer: Timer) -> Timer:
+        """Wrap a timer whose time will count. It may then make its calls more than once.
+
+        A device that times its own work needs nothing here.
+        """
+        return timer
+
     def wake(self, size: Size | None = None) -> None:
         """Answer once the process has started, and has its operands."""
         if size:
@@ -136,12 +144,12 @@ class KernelBench(abc.ABC, Generic[K]):
 
     def trial(self, size: Size, kernel: K, best: float) -> Trial:
         """Check a kernel's answer, and only then time it."""
-        timer, first = self._timer(size, kernel), list[float]()
+        timer, first = self._undisturbed(self._timer(size, kernel)), list[float]()
         if fault := self._check(size, kernel, lambda: first.append(timer(1)), 1, 0):
             return Trial(Verdict.WRONG, detail=fault)
         seconds = _after_warming(timer, first[0])
         if seconds < _TRIAL_SECONDS or seconds < best * _HOPELESS**2:
-            calls, deadline = racing.batch_for(timer), time.monotonic() + _TRIAL_SECONDS
+            calls, deadline = batch_for(timer), time.monotonic() + _TRIAL_SECONDS
             seconds = min(seconds, timer(calls))
             while time.monotonic() < deadline and seconds < best * _HOPELESS:
                 seconds = min(seconds, timer(calls))
@@ -150,7 +158,7 @@ class KernelBench(abc.ABC, Generic[K]):
     def race(
         self, size: Size, kernels: Sequence[K], seconds: float, favourite: int | None
     ) -> Standing | None:
-        timers = [self._timer(size, kernel) for kernel in kernels]
+        timers = [self._undisturbed(self._timer(size, kernel)) for kernel in kernels]
         for standing in racing.race(timers, seconds, favourite):
             kernel = kernels[standing.at]
             multiply = partial(self._timer(size, kernel, 0.75, -1.5), 1)

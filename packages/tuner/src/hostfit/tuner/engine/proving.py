@@ -57,7 +57,6 @@ def benchmark(
             "gflops": gflops(size, ours),
             "baseline_gflops": theirs and gflops(size, theirs),
             "ratio": ratio,
-            "least_ratio": ratio,  # a released key
         }
         stage.log(str(row))
         rows.append(row)

@@ -1,15 +1,13 @@
-"""Times rivals side by side, so that a machine's drift favours none."""
+"""Finds the fastest of some rivals, in heats."""
 
 import math
-import random
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-Timer = Callable[[int], float]  # makes that many calls, and returns the seconds for one
+from .rivals import Timer, interleaved
 
-BATCH_SECONDS = 2e-4  # far above the clock's resolution, and short enough to miss interruptions
 _LAST_RIVALS = 3
 
 
@@ -19,28 +17,6 @@ class Standing:
     seconds: float  # its best
     handicap: float  # its usual time as a multiple of its rivals' in the same round
     spread: float  # how far its usual time is above its best
-
-
-def batch_for(timer: Timer) -> int:
-    """Return how many calls make one sample. This also warms the caches."""
-    return max(1, round(BATCH_SECONDS / max(timer(1), 1e-8)))
-
-
-def interleaved(timers: Sequence[Timer], seconds: float, least_rounds: int) -> list[list[float]]:
-    """Return each timer's samples, one from each shuffled round."""
-    deadline, shuffle = time.monotonic() + seconds, random.Random(0).shuffle
-    batches = (
-        [batch_for(timer) for timer in timers] if batch_for(timers[0]) > 1 else [1] * len(timers)
-    )
-    samples: list[list[float]] = [[] for _ in timers]
-    order = list(range(len(timers)))
-    while len(samples[0]) < least_rounds or time.monotonic() < deadline:
-        shuffle(order)
-        for at in order:
-            if min(samples[at][:1], default=math.inf) < 10 * BATCH_SECONDS:
-                timers[at](1)  # brings back its own code and packed blocks
-            samples[at].append(timers[at](batches[at]))
-    return samples
 
 
 def race(timers: Sequence[Timer], seconds: float, favourite: int | None = None) -> list[Standing]:

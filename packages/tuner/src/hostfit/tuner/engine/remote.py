@@ -14,10 +14,10 @@ from typing import Any
 from distributed import get_worker
 
 from hostfit import hwinfo
+from hostfit.datafiles import digest
 
 from ..errors import TunerError
 from ..gemm import Size
-from ..pipeline.digests import digest
 from .backend import Toolchain, ToolchainFinder
 from .size_search import Finding, Job, search_size
 from .trials import Trial

@@ -33,13 +33,13 @@ class Space(Protocol[C]):
     def listed(self) -> Iterable[C]:
         """All valid candidates, or some where there are too many."""
 
-    def neighbours(self, candidate: C) -> Iterable[C]:
+    def neighbours(self, candidate: C, /) -> Iterable[C]:
         """Valid candidates that differ from this one in one respect, if not all are listed."""
 
-    def coordinates(self, candidate: C) -> Sequence[float]:
+    def coordinates(self, candidate: C, /) -> Sequence[float]:
         """A number from about 0 to 1 for each parameter."""
 
-    def family(self, candidate: C) -> Hashable:
+    def group_of(self, candidate: C, /) -> Hashable:
         """The kind of candidate, such as a kernel's form."""
 
 
@@ -76,7 +76,6 @@ class _Pool(Generic[C]):
     def __init__(self, space: Space[C]) -> None:
         self._space = space
         self.places: dict[C, int] = {}
-        self._candidates: list[C] = []
         self._points = np.empty((0, 0))
         self._widened: set[C] = set()
         self._model: model.Model | None = None
@@ -86,7 +85,6 @@ class _Pool(Generic[C]):
     def add(self, candidates: Iterable[C]) -> None:
         if new := [each for each in dict.fromkeys(candidates) if each not in self.places]:
             self.places.update(zip(new, range(len(self.places), 1 << 62), strict=False))
-            self._candidates += new
             points = np.array([self._space.coordinates(each) for each in new], float)
             self._points = np.vstack([self._points, points]) if self._points.size else points
             self._likeness.clear()
@@ -112,17 +110,17 @@ class _Pool(Generic[C]):
             self._likeness.update(zip(new, rows, strict=True))
         likeness = np.array([self._likeness[each] for each in tried])
         done = [self.places[each] for each in times]
-        return self._candidates[model.most_promising(likeness, places, scores, done, _DARING)]
+        return list(self.places)[model.most_promising(likeness, places, scores, done, _DARING)]
 
 
 def shortlist(space: Space[C], times: Mapping[C, float]) -> list[C]:
-    """Return the entrants to a final race: each close family's best, then other close ones.
+    """Return the entrants to a final race: each close group's best, then other close ones.
 
     One quiet moment can fill the top of the ranking with neighbours of a single candidate.
     """
     ranking = _ranking(times)
     close = [each for each in ranking if times[each] < _CLOSE * times[ranking[0]]]
-    leaders = {space.family(each): each for each in reversed(close)}
+    leaders = {space.group_of(each): each for each in reversed(close)}
     return sorted(close, key=lambda each: each not in leaders.values())
 
 

@@ -45,6 +45,7 @@ class Trial:
     verdict: Verdict
     seconds: float = math.inf
     detail: str = ""
+    lost_share: float = 0  # of the time that it took, to a busy machine; this is not stored
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,9 @@ def open_store(path: Path, context: str, machine: Mapping[str, str]) -> Iterator
     """`machine` holds the facts behind a fingerprint. A store of another machine is refused."""
     try:
         with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
+            names = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+            if names and "contexts" not in names:  # the first table that the schema makes
+                raise TunerError(f"{path} is not hostfit's. Name another folder in --work.")
             if connection.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
                 raise TunerError(f"{path} was written by a newer hostfit. Upgrade hostfit.")
             # One process holds the work folder, and exclusive WAL also works on network drives.

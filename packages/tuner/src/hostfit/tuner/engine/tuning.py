@@ -22,6 +22,7 @@ from .trials import Store, Trial, Verdict, Winner
 _HINTS = 2
 _SHORTEST = 0.5  # the seconds of a search that is worth starting
 _LARGER = 1.4  # a budget this much larger than a winner's makes its search go on
+_MOST_LOST = 0.4  # of a search's time, to a busy machine
 _ATTEMPTS = 3  # a size that was lost this often may be what ends its workers
 
 
@@ -57,6 +58,7 @@ class Tuning:
             if not each or each.effort * _LARGER < self._effort
         )
         self.unfinished: list[Size] = []
+        self.hindered: list[Size] = []  # whose search lost much of its time to a busy machine
         self.trials_run, self.trials_reused = 0, sum(store.count(str(size)) for size in weights)
         self._known = budget.Neighbours([*incumbents, *self._winners])
         self._weight_left = sum(weights[size] for size in self.waiting)
@@ -122,7 +124,11 @@ class Tuning:
                 f"none of the {count} kernels tried for {size} works. "
                 "The stage's log has each one's fault."
             )
-        self._winners[size] = winner = Winner(finding.kernel, finding.seconds, self._effort)
+        effort = self._effort
+        if finding.lost_share > _MOST_LOST:  # so that the next run goes on with it
+            effort *= 1 - finding.lost_share
+            self.hindered.append(size)
+        self._winners[size] = winner = Winner(finding.kernel, finding.seconds, effort)
         self._store.set_winner(str(size), winner)
         self._known.add(size)
         self._spreads.append(finding.spread)

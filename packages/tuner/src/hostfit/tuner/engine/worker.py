@@ -3,17 +3,25 @@
 import multiprocessing
 import pkgutil
 import signal
-import subprocess
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from hostfit.processes import Group, TooBusy
+from hostfit.processes.stopwatch import Scheduling
 
 from ..errors import TunerError
 from .trials import Verdict
 
 _START_SECONDS = 120
+_LEAST_DELAY = 0.25  # to report. A message wakes the caller, which may disturb the next timing.
+
+
+class _Delay(NamedTuple):
+    seconds: float
 
 
 class WorkerFault(TunerError):
@@ -30,7 +38,7 @@ class Worker:
     ) -> None:
         """`kind` is the object's class as `module:name`, which only the other process imports."""
         self._held, self._environ, self._folder = (kind, arguments), environ, folder
-        self._running: tuple[subprocess.Popen[bytes], Connection[Any, Any]] | None = None
+        self._running: tuple[Group, Connection[Any, Any]] | None = None
 
     def __enter__(self) -> "Worker":
         return self
@@ -39,6 +47,7 @@ class Worker:
         self._stop()
 
     def call(self, method: str, *arguments: object, timeout: float) -> Any:
+        """The time that a busy machine costs the call does not count towards `timeout`."""
         if not self._running:
             self._start()
         return self._ask((method, arguments), timeout)
@@ -46,16 +55,9 @@ class Worker:
     def _start(self) -> None:
         ours, theirs = multiprocessing.Pipe()
         with theirs, (self._folder / "worker.log").open("wb") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
-                pass_fds=[theirs.fileno()],
-                cwd=self._folder,
-                env=self._environ,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # Ctrl-C is the caller's to handle
-            )
+            code = f"from {__name__} import serve; serve({theirs.fileno()})"
+            command = sys.executable, "-c", code
+            process = Group(command, self._folder, self._environ, output, [theirs.fileno()])
         self._running = process, ours
         try:
             self._ask(self._held, _START_SECONDS)
@@ -65,10 +67,20 @@ class Worker:
     def _ask(self, request: object, timeout: float) -> Any:
         assert self._running
         process, connection = self._running
+        folder = f"/proc/{process.pid}"
         try:
+            counted, deadline = Scheduling.of(folder), time.monotonic() + timeout
             connection.send(request)
-            if connection.poll(timeout):
-                return connection.recv()
+            while (left := deadline - time.monotonic()) > 0 or connection.poll():
+                if not connection.poll(max(left, _LEAST_DELAY)):
+                    earlier, counted = counted, Scheduling.of(folder)
+                    deadline += counted.waited_since(earlier)
+                elif isinstance(reply := connection.recv(), _Delay):
+                    deadline += reply.seconds
+                elif isinstance(reply, TooBusy):
+                    raise reply
+                else:
+                    return reply
         except (EOFError, ConnectionError):
             status = process.wait()
             said = (self._folder / "worker.log").read_text(errors="replace").strip().split("\n")[-1]
@@ -82,19 +94,36 @@ class Worker:
         if self._running:
             (process, connection), self._running = self._running, None
             connection.close()
-            process.kill()
-            process.wait()
+            process.end()
+
+
+class _Caller:
+    """As the other process sees it."""
+
+    connection: "Connection[Any, Any] | None" = None
+    unreported_seconds = 0.0
+
+
+def extend_timeout(seconds: float) -> None:
+    """In the other process: say that the present call takes longer, through no fault of its own."""
+    _Caller.unreported_seconds += seconds
+    if _Caller.connection and _Caller.unreported_seconds >= _LEAST_DELAY:
+        _Caller.connection.send(_Delay(_Caller.unreported_seconds))
+        _Caller.unreported_seconds = 0
 
 
 def serve(descriptor: int) -> None:
     """The other process. It ends when its caller closes the connection, or dies."""
-    connection: Connection[Any, Any] = Connection(descriptor)
+    _Caller.connection = connection = Connection(descriptor)
     try:
         kind, arguments = connection.recv()
         held = pkgutil.resolve_name(kind)(*arguments)
         connection.send(None)
         while True:
             method, arguments = connection.recv()
-            connection.send(getattr(held, method)(*arguments))
+            try:
+                connection.send(getattr(held, method)(*arguments))
+            except TooBusy as error:
+                connection.send(error)
     except (EOFError, ConnectionError):
         return

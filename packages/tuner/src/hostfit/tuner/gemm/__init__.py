@@ -1,22 +1,9 @@
-"""What a matrix product is, and the workloads that are made of them."""
+"""What a matrix product is, and *workloads*: the sizes to tune, read from a list or from a log."""
 
-from .families import Family
-from .numbers import Number, Types
-from .products import Product, Size, Trans
+from .numbers import Number
+from .products import Size, Trans
 from .reading import read_workload
 from .tables import as_csv, rows_as_csv
 from .workload import Call, Workload
 
-__all__ = [
-    "Call",
-    "Family",
-    "Number",
-    "Product",
-    "Size",
-    "Trans",
-    "Types",
-    "Workload",
-    "as_csv",
-    "read_workload",
-    "rows_as_csv",
-]
+__all__ = ["Call", "Number", "Size", "Trans", "Workload", "as_csv", "read_workload", "rows_as_csv"]

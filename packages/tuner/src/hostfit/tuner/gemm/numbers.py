@@ -16,6 +16,11 @@ class Number(enum.Enum):
         """Take the spellings of BLAS, rocBLAS, oneDNN, numpy and C."""
         return _SPELLINGS.get(text.lower().removesuffix("_r"))
 
+    @classmethod
+    def with_code(cls, code: int) -> "Number | None":
+        """Return the narrow type that has this `hostfit_type`."""
+        return next((each for each in cls if code and each.traits.code == code), None)
+
     @property
     def traits(self) -> "Traits":
         return _TABLE[self]
@@ -38,22 +43,23 @@ class Traits(NamedTuple):
     rounding: float  # the largest relative error of one rounding
     least: float  # the least positive number that has full precision
     sums: Number  # in which its products are added up
-    aliases: str
+    code: int  # its `hostfit_type`, which packed weights and rules store; 0 if it is not narrow
+    aliases: str  # the first is PyTorch's name
 
 
 _F32, _F64, _F16, _BF16, _I8 = Number
 _TABLE = {
     _F32: Traits(
-        4, "s", "float", "float", "float32", 2**-24, 2**-126, _F32, "fp32 float32 float single"
+        4, "s", "float", "float", "float32", 2**-24, 2**-126, _F32, 0, "float32 fp32 float single"
     ),
     _F64: Traits(
-        8, "d", "double", "double", "float64", 2**-53, 2**-1022, _F64, "fp64 float64 double"
+        8, "d", "double", "double", "float64", 2**-53, 2**-1022, _F64, 0, "float64 fp64 double"
     ),
     _F16: Traits(
-        2, "h", "_Float16", "__half", "float16", 2**-11, 2**-14, _F32, "fp16 float16 half"
+        2, "h", "_Float16", "__half", "float16", 2**-11, 2**-14, _F32, 1, "float16 fp16 half"
     ),
-    _BF16: Traits(2, "b", "__bf16", "__nv_bfloat16", "uint16", 2**-8, 2**-126, _F32, "bfloat16"),
-    _I8: Traits(1, "i", "int8_t", "int8_t", "int8", 0, 1, _F32, "int8 s8"),
+    _BF16: Traits(2, "b", "__bf16", "__nv_bfloat16", "uint16", 2**-8, 2**-126, _F32, 2, "bfloat16"),
+    _I8: Traits(1, "i", "int8_t", "int8_t", "int8", 0, 1, _F32, 3, "int8 s8"),
 }
 _SPELLINGS = {
     name: number

@@ -7,7 +7,7 @@
 #include "blas_threads.h"
 
 /* `enum number`, `traits`, and for each type in C such as `float`, `TYPES_OF_float`. */
-struct traits { int bytes; double rounding, least; };
+struct traits { int bytes; double rounding, least; int code; /* its hostfit_type */ };
 struct types { uint8_t a, b, c, sums; }; /* each is an `enum number` */
 @NUMBERS@
 
@@ -24,6 +24,7 @@ struct product {
     double alpha, beta;
     int is_strided; /* if so, `a`, `b` and `c` list only the first matrices */
     struct strides strides;
+    const float *bias; /* a number to add to each row of C, or null; only with beta 0, and never for `serve` */
 };
 
 static inline int code_of(struct types x) { return x.a << 12 | x.b << 8 | x.c << 4 | x.sums; }

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import accumulate
-from pathlib import Path
 from typing import Generic, TypeVar
-
-HEADER = Path(__file__).with_name("size_table.h")
 
 Key = tuple[int, int, int, int]  # m, n, k, and a number for all else
 R = TypeVar("R")

@@ -12,9 +12,9 @@ import yaml
 from hostfit.datafiles import nearest, parse_yaml
 
 from ..errors import TunerError
-from .families import Family
 from .numbers import Number, Types
 from .products import MAX_DIMENSION, Size, Trans
+from .ranges import SizeRange
 from .workload import Call, Workload
 
 TITLE_LINES = 50  # how far down the header may be
@@ -107,7 +107,9 @@ def as_csv(workload: Workload) -> str:
 def rows_as_csv(rows: Sequence[Mapping[str, object]]) -> str:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(titles := [*dict.fromkeys(key for row in rows for key in row)] or [*"mnk"])
-    cells = ([str(row.get(title, "")) for title in titles] for row in rows)
+    cells = (
+        ["" if row.get(title) is None else str(row[title]) for title in titles] for row in rows
+    )
     # A spreadsheet would take such text for a formula, and hostfit for a comment.
     writer.writerows([re.sub("^(?=[-=+@#])", "'", cell) for cell in row] for row in cells)
     return text.getvalue()
@@ -203,10 +205,10 @@ def _add(workload: Workload, cells: dict[str, str]) -> None:
     first, last = (_call(cells | {n: ends[n][at] for n in ends}, by_rows) for at in (0, -1))
     if first == last:
         workload.add(first)
-    elif len((family := Family(first.size, last.size)).varying) > _MOST_RANGES:
+    elif len((span := SizeRange(first.size, last.size)).varying) > _MOST_RANGES:
         raise ValueError(f"at most {_MOST_RANGES} of m, n and k can be ranges")
     else:
-        workload.add_family(family, first)
+        workload.add_range(span, first)
 
 
 def _ends(key: str, text: str) -> list[str]:

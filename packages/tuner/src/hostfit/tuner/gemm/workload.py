@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .families import Family
 from .gpu_calls import GpuCall
 from .products import Product, Size
+from .ranges import SizeRange
 
 MAX_SIZES = 100_000
 _MAX_REASONS = 200
@@ -37,7 +37,7 @@ class Workload:
     skipped: dict[str, Skipped] = field(default_factory=dict)
     # The columns of a list that are not read, each with the known one that it is like.
     ignored: dict[str, str] = field(default_factory=dict)
-    ranged: list[tuple[Family, Call]] = field(default_factory=list)  # a list's rows with ranges
+    ranged: list[tuple[SizeRange, Call]] = field(default_factory=list)  # a list's rows with ranges
     # A GPU's log tells more of each call. `_covered` has the part of `calls` that those stand for.
     _gpu_calls: Counter[GpuCall] = field(default_factory=Counter)
     _covered: Counter[Product] = field(default_factory=Counter)
@@ -64,14 +64,14 @@ class Workload:
         rest = {GpuCall.of(key): n.calls - self._covered[key] for key, n in self.calls.items()}
         return self._gpu_calls + Counter(rest)
 
-    def add_family(self, family: Family, call: Call) -> None:
-        self.ranged.append((family, call))
-        for each in _shared(family, call):
+    def add_range(self, span: SizeRange, call: Call) -> None:
+        self.ranged.append((span, call))
+        for each in _shared(span, call):
             self.add(each)
 
     @property
-    def families(self) -> list[Family]:
-        return [*dict.fromkeys(family for family, _ in self.ranged)]
+    def ranges(self) -> list[SizeRange]:
+        return [*dict.fromkeys(span for span, _ in self.ranged)]
 
     def skip(self, reason: str, line: int) -> None:
         if reason not in self.skipped and len(self.skipped) >= _MAX_REASONS:
@@ -100,18 +100,17 @@ class Workload:
     def as_listed(self) -> list[dict[str, object]]:
         """The same, but with each range in place of the sizes that are tuned for it."""
         shared = Counter[Product]()
-        for family, call in self.ranged:
-            shared.update({each.product: each.calls for each in _shared(family, call)})
+        for span, call in self.ranged:
+            shared.update({each.product: each.calls for each in _shared(span, call)})
         own = (each._replace(calls=each.calls - shared[key]) for key, each in self.calls.items())
         return [_row(each) for each in own if each.calls] + [
-            _row(call) | dict(zip("mnk", family.lengths, strict=True))
-            for family, call in self.ranged
+            _row(call) | dict(zip("mnk", span.lengths, strict=True)) for span, call in self.ranged
         ]
 
 
-def _shared(family: Family, call: Call) -> list[Call]:
-    """A family's tuned sizes share its calls."""
-    sizes = family.tuned
+def _shared(span: SizeRange, call: Call) -> list[Call]:
+    """A range's tuned sizes share its calls."""
+    sizes = span.tuned
     return [call._replace(size=size, calls=max(1, call.calls // len(sizes))) for size in sizes]
 
 

@@ -1,4 +1,4 @@
 from .options import HostOptions
-from .stages import HostPipeline, HostTarget
+from .pipeline import HostPipeline, HostTarget
 
 __all__ = ["HostOptions", "HostPipeline", "HostTarget"]

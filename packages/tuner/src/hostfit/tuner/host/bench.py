@@ -1,40 +1,56 @@
-"""Checks and times kernels and libraries. A Bench lives in the worker process."""
+"""Checks and times kernels and libraries. It runs in the worker process."""
 
 import ctypes
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..engine import racing
+from hostfit.processes.stopwatch import Stopwatch
+
 from ..engine.measuring import KernelBench
-from ..engine.racing import Timer
+from ..engine.rivals import Timer, interleaved
+from ..engine.trials import Trial
+from ..engine.worker import extend_timeout
 from ..gemm import Number, Size
 from . import native
-from .core import BLAS_TYPES
+from .core import BLAS_TYPES, Core
 from .kernels import Kernel, KernelPlan
 from .operands import ColdMemory, Operands
-from .survey import SETTLE_SECONDS, Survey
+from .scan import Scan
 
 
-class Bench(KernelBench[Kernel]):
+class HostBench(KernelBench[Kernel]):
     def __init__(
-        self, folder: Path, bits: int, threads: int, cold_bytes: int, blas: Path | None
+        self,
+        folder: Path,
+        core: Core,
+        threads: int,
+        cold_bytes: int,
+        blas: Path | None,
+        allow_busy: bool,
     ) -> None:
         """`folder` holds, for each type, `driver.so`, `timers.so` and the tile functions."""
         self._folder, self._threads, self._cold = folder, threads, ColdMemory(cold_bytes)
         self._rotation, self._blas = native.Rotation(), cache(lambda: native.Blas(blas))
         self._load = cache(lambda path: ctypes.CDLL(str(path)))
         self._operands: Operands | None = None
-        self._bits = bits
+        self._core, self._stopwatch = core, Stopwatch(allow_busy, extend_timeout)
+
+    def trial(self, size: Size, kernel: Kernel, best: float) -> Trial:
+        start, lost = time.monotonic(), self._stopwatch.lost_seconds
+        trial = super().trial(size, kernel, best)
+        lost = self._stopwatch.lost_seconds - lost
+        return replace(trial, lost_share=lost / (time.monotonic() - start))
 
     def verify(self, library: Path, size: Size) -> str | None:
         """Return what a built library gets wrong at a size, if anything."""
         self._operands, self._rotation = None, native.Rotation()
         tight = Operands(size)
         timer = self._library_timer(library, native.problem_of(tight), size)
-        if fault := tight.check(lambda: timer(1), 1, 0):
+        if fault := tight.check(lambda: timer(1), 1, 0, self._error_at(size)):
             return fault
         del tight
         padded = Operands(size, padding=3, has_bias=not _is_blas(size))
@@ -45,7 +61,7 @@ class Bench(KernelBench[Kernel]):
             way, multiply = "row-major", partial(native.call_by_rows, gemm, problem, size.type)
         else:
             way, multiply = "with a bias", partial(self._library_timer(library, problem, size), 1)
-        fault = padded.check(multiply, -0.5, 1.25)
+        fault = padded.check(multiply, -0.5, 1.25, self._error_at(size))
         return fault and f"{fault} ({way}, padded, alpha -0.5, beta 1.25)"
 
     def baseline(self) -> str | None:
@@ -57,20 +73,27 @@ class Bench(KernelBench[Kernel]):
         for kind in () if not _is_blas(size) else ("gemm", "gemv") if size.n == 1 else ("gemm",):
             if routine := self._blas().routine(size.type.letter + kind):
                 timers.append(self._native_timer(f"time_{kind}", size, routine, problem))
-        if self._threads > 1:
-            timers = [_alone(timer) for timer in timers]
-        return [min(samples) for samples in racing.interleaved(timers, seconds, 3)]
+        pools = range(len(timers)) if self._threads > 1 else ()
+        return [*map(min, interleaved([*map(self._undisturbed, timers)], seconds, 3, pools=pools))]
 
-    def survey(self, library: Path, sizes: Sequence[Size], batch: int) -> list[float]:
+    def scan(self, library: Path, sizes: Sequence[Size], batch: int) -> list[float]:
         self._operands = None  # free them first
-        survey, settles = Survey(sizes, batch, self._cold), self._threads > 1
-        return survey.ratios(self._load(library), self._blas(), self._native_timer, settles=settles)
+        return Scan(sizes, batch, self._cold).ratios(
+            self._load(library),
+            self._blas(),
+            lambda *what: self._undisturbed(self._native_timer(*what)),
+            has_two_pools=self._threads > 1,
+        )
 
     def peak(self, number: Number) -> float:
         """Return one core's floating-point operations in a second."""
         function = self._load(self._folder / number.value / "timers.so").peak_flops
         function.restype = ctypes.c_double
-        return float(max(function(ctypes.c_long(100_000)) for _ in range(200)))
+        timing = partial(function, ctypes.c_long(100_000))
+        return max(self._stopwatch.time(timing) for _ in range(200))
+
+    def _undisturbed(self, timer: Timer) -> Timer:
+        return self._stopwatch.undisturbed(timer)
 
     def _operands_for(self, size: Size) -> Operands:
         if not self._operands or self._operands.size != size:
@@ -82,10 +105,13 @@ class Bench(KernelBench[Kernel]):
     def _check(
         self, size: Size, kernel: Kernel, multiply: Callable[[], object], alpha: float, beta: float
     ) -> str | None:
-        return self._operands_for(size).check(multiply, alpha, beta)
+        return self._operands_for(size).check(multiply, alpha, beta, self._error_at(size))
+
+    def _error_at(self, size: Size) -> float:
+        return max(self._core.family_of(each).error for each in size.types)
 
     def _timer(self, size: Size, kernel: Kernel, alpha: float = 1, beta: float = 0) -> Timer:
-        plan, operands = KernelPlan(size, kernel, self._bits), self._operands_for(size)
+        plan, operands = KernelPlan(size, kernel, self._core.unit.bits), self._operands_for(size)
         folder, letter = self._folder / size.types.sums.value, size.types.sums.letter
         functions = [
             getattr(self._load(folder / f"{tile.name}.so"), f"{letter}_{tile.name}") if tile else 0
@@ -120,16 +146,3 @@ class Bench(KernelBench[Kernel]):
 
 def _is_blas(size: Size) -> bool:
     return size.types in BLAS_TYPES
-
-
-def _alone(timer: Timer) -> Timer:
-    """Let another library's threads go to sleep, wake this one's, and take its best of several."""
-
-    def settled(calls: int) -> float:
-        time.sleep(SETTLE_SECONDS)
-        deadline, seconds = time.monotonic() + SETTLE_SECONDS, timer(calls)
-        while time.monotonic() < deadline:
-            seconds = min(seconds, timer(calls))
-        return seconds
-
-    return settled

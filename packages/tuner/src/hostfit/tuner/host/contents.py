@@ -8,13 +8,13 @@ from itertools import product
 
 from ..gemm import Size
 from ..gemm.size_table import Key, SizeTable
-from .core import Core, storage_of
+from .core import STORAGE_BITS, Core
 from .kernels import Axis, Form, KernelPlan, Tile
 
 # A small size gets a driver of its own, which saves some 30 ns and takes a while to compile.
 _SMALL_FLOPS, _MOST_SMALL = 400_000, 48
 _REACH = 0.55, 1.5  # a plan gets the tiles for lengths from so many times its own, to so many
-_GROUPS = _MOST_VECTORS_WITH_EDGE = 16  # as in tuned.h
+_GROUPS, _MOST_VECTORS_WITH_EDGE = 4 << STORAGE_BITS, 16  # as in tuned.h
 
 
 class Shapes:
@@ -31,7 +31,7 @@ class Shapes:
 
 
 @dataclass(frozen=True)
-class Row:
+class TunedSize:
     plan: KernelPlan
     number: int  # of its plan among the distinct ones
     is_small: bool
@@ -55,7 +55,7 @@ class Contents:
         distinct = {_code_of(plan): plan for plan in plans}
         self.distinct = [*distinct.values()]
         numbers, small = {code: at for at, code in enumerate(distinct)}, _small_sizes(plans)
-        rows = [Row(p, numbers[_code_of(p)], p.size in small) for p in plans]
+        rows = [TunedSize(p, numbers[_code_of(p)], p.size in small) for p in plans]
         self.table = SizeTable((row.key, row) for row in rows)
         self.groups = sorted({_kind_of(plan.size) % _GROUPS for plan in plans})
         tiles = {tile for each in self.general.values() for tile in each.tiles.values()}
@@ -71,8 +71,8 @@ class Contents:
 
 def _kind_of(size: Size) -> int:
     """The same as its namesake in tuned.h."""
-    a, b = map(storage_of, size.types[:2])
-    return b << 4 | a << 2 | size.a_along_k << 1 | size.b_along_k
+    a, b = (each.traits.code for each in size.types[:2])
+    return (b << STORAGE_BITS | a) << 2 | size.a_along_k << 1 | size.b_along_k
 
 
 def _code_of(plan: KernelPlan) -> object:

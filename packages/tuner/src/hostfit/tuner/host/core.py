@@ -4,15 +4,12 @@ from dataclasses import dataclass, replace
 
 from hostfit.hwinfo import Machine, VectorUnit
 
-from ..gemm import Number, Types
+from ..gemm import Number
+from ..gemm.numbers import Types
+from .families import Family, choose_families, narrow_types, sum_types
 
-NUMBERS = (Number.F32, Number.F64)  # in which sums are formed
-NARROW = (Number.F16, Number.BF16, Number.I8)  # in the order of `enum storage`
-BLAS_TYPES = tuple(map(Types.of, NUMBERS))  # those of the standard routines
-
-
-def storage_of(number: Number) -> int:
-    return 1 + NARROW.index(number) if number in NARROW else 0
+BLAS_TYPES = tuple(map(Types.of, sum_types()))  # those of the standard routines
+STORAGE_BITS = narrow_types()[-1].traits.code.bit_length()
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Core:
     l2_bytes: int = 512 << 10
     number: Number = Number.F32
     numbers: tuple[Number, ...] = tuple(Number)  # all that the library is to have kernels for
+    families: tuple[Family, ...] = choose_families(lambda family: not family.needs)
 
     @classmethod
     def of(cls, machine: Machine, unit: VectorUnit) -> "Core":
@@ -32,9 +30,21 @@ class Core:
     def with_number(self, number: Number) -> "Core":
         return replace(self, number=number)
 
+    def family_of(self, number: Number) -> Family:
+        return next(each for each in self.families if number in each.numbers)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*self.unit.needs, *(name for each in self.families for name in each.needs))
+
+    @property
+    def compiler_flags(self) -> tuple[str, ...]:
+        return sum((each.compiler_flags for each in self.families), self.unit.compiler_flags)
+
     @property
     def narrow_types(self) -> tuple[Number, ...]:
-        return NARROW if self.number is Number.F32 and set(NARROW) & set(self.numbers) else ()
+        own = tuple(each for each in narrow_types() if each.traits.sums is self.number)
+        return own if set(own) & set(self.numbers) else ()
 
     @property
     def lanes(self) -> int:

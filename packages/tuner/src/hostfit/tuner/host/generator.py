@@ -11,29 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import inspection
-from ..gemm import size_table
-from ..gemm.header import product_header
+from ..gemm.header import write_headers
 from .contents import Contents
-from .core import NUMBERS, Core
+from .core import STORAGE_BITS, Core
+from .families import Family, all_families, sum_types
 from .kernels import KernelPlan, Tile
 
 if TYPE_CHECKING:
     import jinja2
 
-TEMPLATES = Path(__file__).with_name("templates")
+RUNTIME, TEMPLATES = map(Path(__file__).with_name, ("runtime", "templates"))
 
 # GCC contracts a * b + c into one instruction by default and Clang only in part, so say it.
 FLAGS = ("-O2", "-std=gnu11", "-ffp-contract=fast", "-fPIC", "-pthread")
 
 DRIVER_SOURCES = ("driver.c", "pack.c", "convert.c")
 THREAD_SOURCES = ("workspace.c", "threads.c", "pool.c")  # the same for every type
-_HEADERS = ("gemm.h", "blocks.h", "driver.h", "narrow.h", "threads.h")
 _PORTABLE_SOURCES = ("plain.c", "batch.c")
-_LIBRARY_FILES = (
-    *_PORTABLE_SOURCES,
-    *("nearest.c", "tuned.h", "arguments.h", "entry.c", "mixed.c", "serve.c", "limits.c"),
-    *("hostfit_gemm.h", "hostfit_gemm.pc"),
-)
 _TILES_PER_FILE = 16  # several files, so that they compile side by side
 
 
@@ -47,18 +41,18 @@ class Sources(NamedTuple):
 
 def write_driver(folder: Path, core: Core) -> None:
     """Write what every tile function and plan needs."""
-    for name in (*DRIVER_SOURCES, *THREAD_SOURCES, *_HEADERS):
-        shutil.copyfile(TEMPLATES / name, folder / name)
-    for name in (*inspection.SOURCES, *inspection.HEADERS):
-        shutil.copyfile(inspection.FOLDER / name, folder / name)
-    for number in NUMBERS:
+    for path in (*RUNTIME.iterdir(), *inspection.FOLDER.iterdir()):
+        shutil.copyfile(path, folder / path.name)
+    for number in sum_types():
         (folder / number.value).mkdir(exist_ok=True)
-        for name in ("number.h", "vectors.h", "widen.h"):
+        for name in ("number.h", "conversions.h", "vectors.h", "widen.h"):
             (folder / number.value / name).write_text(_render(name, core.with_number(number)))
 
 
 def tile_source(tiles: Iterable[Tile], core: Core) -> str:
-    functions = (_render(f"{tile.template}.c", core, tile=tile) for tile in tiles)
+    """A tile function comes from the family of the type that it reads."""
+    owned = ((tile, core.family_of(tile.narrow or core.number)) for tile in tiles)
+    functions = (_render(f"{tile.template}.c", core, [own], tile=tile) for tile, own in owned)
     return "\n".join(['#include "widen.h"\n', *functions])
 
 
@@ -67,10 +61,9 @@ def write_library(
 ) -> dict[str, Sources]:
     """Write a CMake project that needs nothing but a C compiler. Return each type's files."""
     write_driver(folder, core)
-    for name in _LIBRARY_FILES:
-        shutil.copyfile(TEMPLATES / name, folder / name)
+    write_headers(folder)
     sources = {}
-    for number in NUMBERS:
+    for number in sum_types():
         own = [plan for plan in plans if plan.size.types.sums is number]
         if not own and number not in core.numbers:
             continue
@@ -79,16 +72,14 @@ def write_library(
         entries = ["entry.c", "mixed.c"] if core.with_number(number).narrow_types else ["entry.c"]
         sources[number.value] = Sources(kernels, _PORTABLE_SOURCES, entries)
     values = {
-        "numbers": [each for each in NUMBERS if each.value in sources],
-        "needs": core.unit.needs,
+        "numbers": [each for each in sum_types() if each.value in sources],
+        "needs": core.needs,
         "flags": FLAGS,
-        "vector_flags": core.unit.compiler_flags,
+        "vector_flags": core.compiler_flags,
         "thread_sources": THREAD_SOURCES,
         "limit_sources": ("limits.c", *inspection.SOURCES),
         "sources": sources,
     }
-    shutil.copyfile(size_table.HEADER, folder / size_table.HEADER.name)
-    (folder / "product.h").write_text(product_header())
     for name in ("processor.h", "server.c", "CMakeLists.txt"):
         (folder / name).write_text(_render(name, core, **values))
     return sources
@@ -108,10 +99,10 @@ def _write_kernels(
     return [name for name in files if name.endswith(".c")]
 
 
-def _render(name: str, core: Core, /, **values: object) -> str:
-    size = core.number.bytes
+def _render(name: str, core: Core, families: Sequence[Family] = (), /, **values: object) -> str:
+    size, basic = core.number.bytes, (each for each in all_families() if not each.rank)
     return (
-        _templates()
+        _templates((*(families or core.families), *basic))
         .get_template(f"{name}.j2")
         .render(
             values,
@@ -119,6 +110,7 @@ def _render(name: str, core: Core, /, **values: object) -> str:
             unit=core.unit.name,
             letter=core.number.letter,
             bytes=size,
+            storage_bits=STORAGE_BITS,
             # The numbers in a vector, in 128 bits, and in a cache line.
             lanes=core.lanes,
             slice=16 // size,
@@ -128,11 +120,13 @@ def _render(name: str, core: Core, /, **values: object) -> str:
 
 
 @cache
-def _templates() -> "jinja2.Environment":
+def _templates(families: tuple[Family, ...]) -> "jinja2.Environment":
+    """A family may include another's template, as `real/outer.c.j2`."""
     import jinja2
 
+    folders = [each.folder for each in families]
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
+        loader=jinja2.FileSystemLoader([*folders, TEMPLATES, folders[0].parent]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

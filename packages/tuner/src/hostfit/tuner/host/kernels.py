@@ -1,4 +1,4 @@
-"""What a kernel is. `templates/gemm.h` defines the words: line, tile, strip and plan.
+"""What a kernel is. `runtime/gemm.h` defines the words: line, tile, strip and plan.
 
 A *kernel* is one way to compute a size: a form, a tile shape, packing, blocking and a split among
 threads. Only its tile functions are generated; the rest is data for one driver, so most trials need
@@ -12,7 +12,6 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..gemm import Number, Size
-from .core import NARROW
 
 
 # The members of these three are in the order of their namesakes in gemm.h.
@@ -177,7 +176,7 @@ def axes(
     size: Size, form: Form, transposed: bool, lanes: int, edge: bool = False
 ) -> tuple[Axis, Axis]:
     """Return the rows and the columns of the problem that a kernel's tiles compute."""
-    a, b = (each if each in NARROW else None for each in size.types[:2])
+    a, b = (each if each.traits.code else None for each in size.types[:2])
     rows, cols = Axis(size.m, 1, size.a_along_k, a), Axis(size.n, 1, size.b_along_k, b)
     if transposed:
         rows, cols = cols, rows

@@ -1,4 +1,4 @@
-"""The structs of `templates/gemm.h` for ctypes, and the BLAS that is compared with."""
+"""The structs of `runtime/gemm.h` for ctypes, and the BLAS that is compared with."""
 
 import ctypes
 import dataclasses
@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
+from ..engine.operands import Matrix
 from ..gemm import Number
-from .core import storage_of
 from .kernels import Kernel
-from .operands import Matrix, Operands, leading_dimension
+from .operands import Operands, leading_dimension
 
 # numpy's wheels rename OpenBLAS's symbols, and a 64_ at the end means 64-bit integers.
 _SPELLINGS = ("scipy_{}_64_", "{}_64_", "scipy_{}_", "{}_")
@@ -66,12 +66,12 @@ def problem_of(operands: Operands, alpha: float = 1, beta: float = 0) -> Any:
         return matrix.ctypes.data, leading_dimension(matrix)
 
     size, (type_a, type_b, type_c, sums) = operands.size, operands.size.types
-    a = Operand(*place(operands.a), size.a_along_k, storage_of(type_a))
-    b = Operand(*place(operands.b), size.b_along_k, storage_of(type_b))
+    a = Operand(*place(operands.a), size.a_along_k, type_a.traits.code)
+    b = Operand(*place(operands.b), size.b_along_k, type_b.traits.code)
     problem = problem_type(sums)(*size.dimensions, a, b, *place(operands.c), alpha, beta)
     scales, bias = (x if x is None else x.ctypes.data for x in (operands.scales, operands.bias))
-    if storage_of(type_c) or scales or bias:
-        problem.epilogue = ctypes.pointer(Epilogue(storage_of(type_c), scales, bias))
+    if type_c.traits.code or scales or bias:
+        problem.epilogue = ctypes.pointer(Epilogue(type_c.traits.code, scales, bias))
     return problem
 
 

@@ -1,13 +1,13 @@
 """Compiles what a measurement needs, and has a worker process make it."""
 
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hostfit.buildcfg import Compiler, run_command
+from hostfit.buildcfg import Compiler
+from hostfit.processes import run_command
 
-from ..engine.backend import Candidates
+from ..engine.backend import KernelsToTry
 from ..engine.measuring import WorkerRunner, patience
 from ..engine.worker import Worker
 from ..gemm import Number, Size
@@ -29,7 +29,6 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
         self._folder = folder
         super().__init__(worker, jobs)
         generator.write_driver(folder, core)
-        shutil.copyfile(generator.TEMPLATES / "timing.c", folder / "timing.c")
         self._drivers: set[Number] = set()
 
     def warm_up(self, sizes: Iterable[Size]) -> None:
@@ -37,9 +36,13 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
             self._prepare_driver(number)
         super().warm_up(())
 
-    def candidates(self, size: Size, winners: Sequence[tuple[Size, Kernel]]) -> Candidates[Kernel]:
+    def candidates(
+        self, size: Size, winners: Sequence[tuple[Size, Kernel]]
+    ) -> KernelsToTry[Kernel]:
         space = KernelSpace(size, self._core, self._threads)
-        return Candidates(space, [kernel for other in winners for kernel in space.adapted(*other)])
+        return KernelsToTry(
+            space, [kernel for other in winners for kernel in space.adapted(*other)]
+        )
 
     def baseline(self) -> Any:
         return self._worker.call("baseline", timeout=60)
@@ -48,11 +51,11 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
         self._prepare_timers(sums := number.traits.sums)
         return self._threads * float(self._worker.call("peak", sums, timeout=60))
 
-    def survey(self, library: Path, sizes: Sequence[Size], batch: int = 1) -> dict[Size, float]:
+    def scan(self, library: Path, sizes: Sequence[Size], batch: int = 1) -> dict[Size, float]:
         """Return a built library's gain over the baseline at many sizes of one type, quickly."""
         self._prepare_library(sizes[0])
         timeout = patience(sizes[-1]) * (10 + batch)
-        ratios = self._worker.call("survey", library, sizes, batch, timeout=timeout)
+        ratios = self._worker.call("scan", library, sizes, batch, timeout=timeout)
         return dict(zip(sizes, ratios, strict=True))
 
     def _prepare(self, size: Size, kernels: Sequence[Kernel]) -> str | None:
@@ -90,7 +93,7 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
         self._compile(number, name, [*sources, "-DWITH_DRIVER"])
 
     def _compile(self, number: Number, name: str, arguments: list[str]) -> None:
-        flags = [*generator.FLAGS, *self._core.unit.compiler_flags]
+        flags = [*generator.FLAGS, *self._core.compiler_flags]
         flags += ["-pipe", "-I.", f"-I{number.value}"]
         # -Bsymbolic makes calls between its files direct, as hidden symbols do in the library.
         output = ["-shared", "-Wl,-Bsymbolic", "-o", f"{number.value}/{name}.so"]

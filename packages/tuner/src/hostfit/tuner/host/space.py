@@ -35,8 +35,7 @@ class KernelSpace:
             lambda form, turned, edge: axes(size, form, turned, self.core.lanes, edge)
         )
 
-    def family(self, candidate: Kernel) -> Hashable:
-        kernel = candidate
+    def group_of(self, kernel: Kernel) -> Hashable:
         return kernel.form, kernel.transposed, kernel.pack_a, bool(kernel.steps), kernel.edge
 
     def starts(self) -> list[Kernel]:
@@ -69,8 +68,7 @@ class KernelSpace:
     def listed(self) -> list[Kernel]:
         return [near for start in self.starts() for near in self.neighbours(start)]
 
-    def coordinates(self, candidate: Kernel) -> list[float]:
-        kernel = candidate
+    def coordinates(self, kernel: Kernel) -> list[float]:
         rows, cols = self._axes(kernel.form, kernel.transposed, kernel.edge)
         down, across = rows.strips(kernel.rows), cols.strips(kernel.cols)
         blocks = kernel.kc or self.size.k, kernel.mc or down, kernel.nc or across, kernel.mb or down

@@ -3,21 +3,20 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hostfit.buildcfg import Compiler, find_c_compiler
-from hostfit.datafiles import DataFolders
+from hostfit.datafiles import DataFolders, digest
 from hostfit.envinit import thread_plan
 from hostfit.hwinfo import Machine
 
 from .. import inspection
 from ..engine.worker import Worker
-from ..gemm import size_table
-from ..gemm.header import product_header
-from ..pipeline.digests import digest
+from ..gemm import header
 from . import generator
 from .core import Core
+from .families import Family, all_families, choose_families
 from .runner import KernelRunner
 
 _PLAIN_PROBE = "int main(void) { return 0; }\n"
@@ -32,6 +31,7 @@ class Toolchain:
     identity: Mapping[str, str] = field(default_factory=dict)
     blas: Path | None = None  # to compare with, in place of numpy's
     gpus: tuple[str, ...] = ()
+    allow_busy: bool = False  # whether a timing counts although its threads waited for a CPU
 
     @property
     def compiler_name(self) -> str:
@@ -39,9 +39,10 @@ class Toolchain:
 
     @property
     def context(self) -> str:
-        flags = generator.FLAGS, self.core.unit.compiler_flags
-        sources = generator.TEMPLATES, inspection.FOLDER, product_header(), size_table.HEADER
-        return digest([self.compiler_name, flags, sources, self.cold_bytes])
+        flags = generator.FLAGS, self.core.compiler_flags
+        sources = [generator.RUNTIME, generator.TEMPLATES, inspection.FOLDER, *header.SOURCES]
+        sources += [each.folder for each in all_families()]
+        return digest([self.compiler_name, flags, sources, self.cold_bytes, self.allow_busy])
 
     @contextlib.contextmanager
     def open_runner(
@@ -50,20 +51,32 @@ class Toolchain:
         environ = thread_plan(self.threads, override=True).applied_to(os.environ)
         # By default OpenBLAS's idle threads spin for longer than the bench waits for them.
         environ["OPENBLAS_THREAD_TIMEOUT"] = "24"
-        arguments = folder, self.core.unit.bits, self.threads, self.cold_bytes, self.blas
-        with Worker(f"{__package__}.bench:Bench", arguments, environ, folder) as worker:
+        arguments = folder, self.core, self.threads, self.cold_bytes, self.blas
+        kind = f"{__package__}.bench:HostBench"
+        with Worker(kind, (*arguments, self.allow_busy), environ, folder) as worker:
             yield KernelRunner(self.compiler, self.core, self.threads, folder, worker, jobs)
 
 
 def find_toolchain(
-    machine: Machine, threads: int | None = None, cold_bytes: int = 0, blas: Path | None = None
+    machine: Machine,
+    threads: int | None = None,
+    cold_bytes: int = 0,
+    blas: Path | None = None,
+    allow_busy: bool = False,
 ) -> Toolchain:
     """Take the widest vector unit that the compiler knows, and by default each usable core."""
     compiler, (*wider, portable) = find_c_compiler(), machine.vector_units
     unit = next((u for u in wider if not compiler.fault(_PLAIN_PROBE, u.compiler_flags)), portable)
     count = threads or machine.usable_cores
     identity = machine.identity | {"vector_bits": str(unit.bits)}
-    return Toolchain(compiler, Core.of(machine, unit), count, cold_bytes, identity, blas)
+
+    def can_run(family: Family) -> bool:
+        flags = (*unit.compiler_flags, *family.compiler_flags)
+        is_known = not (family.compiler_flags and compiler.fault(_PLAIN_PROBE, flags))
+        return is_known and set(family.needs) <= set(machine.processor.flags)
+
+    core = replace(Core.of(machine, unit), families=choose_families(can_run))
+    return Toolchain(compiler, core, count, cold_bytes, identity, blas, allow_busy=allow_busy)
 
 
 def describe_tools(machine: Machine, data: DataFolders) -> str:

@@ -12,7 +12,6 @@ from hostfit.datafiles.options import Option, options_of
 from .options import LibraryOptions
 
 BACKENDS = {"host": "host", "cuda": "cuda", "tensile": "Tensile"}  # each with its title
-_ADDED_STAGES = {"preload": ("interposer.stage", "preload_stage")}  # of no backend's own
 
 
 def class_of(backend: str, kind: str) -> Any:
@@ -21,10 +20,6 @@ def class_of(backend: str, kind: str) -> Any:
 
 def describe_tools(backend: str, *arguments: object) -> str:
     return str(_member(f"{backend}.toolchain", "describe_tools")(*arguments))
-
-
-def added_stage(name: str, *arguments: object) -> Any:
-    return _member(*_ADDED_STAGES[name])(*arguments)
 
 
 def all_options() -> list[Option]:

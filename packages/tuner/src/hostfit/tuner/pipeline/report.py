@@ -1,15 +1,15 @@
 """A self-contained HTML page on a work folder's last run, from its stage records."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
+from hostfit.datafiles import digest
+from hostfit.datafiles.pages import render_page
 
 from ..errors import TunerError
-from .digests import digest
 from .workfolder import Record, WorkFolder
 
+_PAGES = [Path(__file__).with_name("pages")]
 _REPORTED = ("provision", "survey", "search", "collect", "merge", "benchmark")
 
 
@@ -28,7 +28,11 @@ def report_page(work: Path) -> str:
     preload = folder.record("preload")
     is_outdated = preload and preload.finished and "winners" not in preload.inputs  # as in 0.1.0
     values = {"name": work.resolve().name, "done": done, "is_outdated": is_outdated}
-    return render_page("library", (), values)
+    return render_page("library", _PAGES, values | {"staircase": _staircase})
+
+
+def is_report(start: str) -> bool:
+    return start.startswith("<!DOCTYPE html>") and "<title>hostfit: " in start
 
 
 def _tensile_page(work: Path, done: dict[str, Record]) -> str:
@@ -40,19 +44,7 @@ def _tensile_page(work: Path, done: dict[str, Record]) -> str:
         del done["benchmark"]
     is_made_up = any(record.facts.get("made_up") for record in done.values())
     values = {"name": work.resolve().name, "done": done, "is_made_up": is_made_up}
-    return render_page("tensile", (), values)
-
-
-def render_page(template: str, folders: Sequence[Path], values: Mapping[str, object]) -> str:
-    """The template is in one of `folders`, and may use those of the tuner."""
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader([*folders, Path(__file__).with_name("pages")]),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    templates.globals.update(staircase=_staircase, bar=_bar)
-    return templates.get_template(f"{template}.html.j2").render(values)
+    return render_page("tensile", _PAGES, values)
 
 
 def _staircase(history: Sequence[Sequence[float]]) -> str:
@@ -63,14 +55,3 @@ def _staircase(history: Sequence[Sequence[float]]) -> str:
         across = 100 * (trial - 1) / max(trials - 1, 1)
         points += [(across, height), (across, height := 100 - 100 * speed / (best or 1))]
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in [*points[1:], (100, height)])
-
-
-def _bar(ratio: float, ratios: Sequence[float]) -> dict[str, float]:
-    """Return where a ratio's bar starts and ends, and where 1 is, in percent of a log scale."""
-    low, high = math.log(max(min(*ratios, 0.8), 1e-3)), math.log(max(*ratios, 1.25))
-    one, end = (100 * (each - low) / (high - low) for each in (0, math.log(max(ratio, 1e-3))))
-    return {
-        "one": round(one, 1),
-        "left": round(min(one, end), 1),
-        "width": round(abs(end - one), 1),
-    }

@@ -12,13 +12,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hostfit.buildcfg import BuildError, MissingPrerequisites, Problem, progress_of
-from hostfit.buildcfg.observer import Observer as BuildObserver
-from hostfit.datafiles import DataFolders, SettingsError, suggestion
+from hostfit.buildcfg import MissingPrerequisites, Problem, progress_of
+from hostfit.datafiles import DataFolders, SettingsError, digest, suggestion
 from hostfit.hwinfo import Machine
+from hostfit.processes import BuildError
+from hostfit.processes import Observer as BuildObserver
 
 from ..errors import TunerError, UsageError
-from .digests import digest
+from .logs import Logs
 from .targets import Target
 from .workfolder import Record, WorkFolder
 
@@ -119,8 +120,10 @@ class Pipeline(abc.ABC):
         self.machine = machine
         self.work = work.resolve()
         self.selected = target.stages[: target.stages.index(until) + 1 if until else None]
-        self.logs = (log_dir or self.work / "logs").resolve()
+        self._backend = target.backend
         self._folder = WorkFolder(self.work)
+        self._logs = Logs(self._folder, log_dir)
+        self.logs = self._logs.folder
 
     @classmethod
     def option_values(
@@ -144,9 +147,14 @@ class Pipeline(abc.ABC):
     def _results(self, stages: Mapping[str, StageResult]) -> Mapping[str, Any]:
         """Return the paths and figures of a finished run."""
 
+    def _all_problems(self) -> list[Problem]:
+        stages = self._stages()
+        outputs = {name: stages[name].outputs for name in self.selected if not stages[name].off}
+        return self._folder.problems(self._backend, outputs) + self._problems()
+
     def plan(self, *, redo: bool = False) -> Report:
         """Say what `run` would do, and change nothing."""
-        problems, stages = tuple(self._problems()), self._stages()
+        problems, stages = tuple(self._all_problems()), self._stages()
         results: list[StageResult] = []
         for name in self.selected:
             earlier = next((each for each in results if each.status is Status.PLANNED), None)
@@ -162,10 +170,11 @@ class Pipeline(abc.ABC):
     def run(self, *, redo: bool = False, observer: Observer | None = None) -> Report:
         """Check the prerequisites, then bring each selected stage up to date."""
         observer = observer or Observer()
-        if problems := self._problems():
+        if problems := self._all_problems():
             raise MissingPrerequisites(problems)
         stages, results = self._stages(), {}
         with self._folder.locked(observer.notice):
+            self._logs.adopt_released()
             for name in self.selected:
                 result, inputs = self._assess(name, stages[name], redo)
                 if result.status is Status.PLANNED:
@@ -193,9 +202,8 @@ class Pipeline(abc.ABC):
         elif self._folder.contents(stage.outputs) != record.files or not stage.intact():
             reason = "its output is not as it was left"
         else:
-            log = self.logs / f"{name}.log"
             result = StageResult(name, Status.SKIPPED, "up to date", record.summary)
-            return replace(result, log=log if log.exists() else None, facts=record.facts), inputs
+            return replace(result, log=self._logs.find(name), facts=record.facts), inputs
         return StageResult(name, Status.PLANNED, reason), inputs
 
     def _execute(
@@ -209,9 +217,8 @@ class Pipeline(abc.ABC):
         name, start = planned.name, time.monotonic()
         owned = (self._folder.record(name) or Record()).files
         self._folder.save(name, Record(files=owned))
-        self.logs.mkdir(parents=True, exist_ok=True)
-        path = self.logs / f"{name}.log"
         with (
+            self._logs.writing(name, observer.notice) as path,
             path.open("w", encoding="utf-8", errors="backslashreplace", buffering=1) as file,
             self._folder.scratch() as staged,
             self._folder.scratch() as scratch,

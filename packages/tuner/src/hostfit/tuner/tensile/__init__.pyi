@@ -2,7 +2,7 @@ from .logic.efficiency import Clocked, Units
 from .logic.operations import check_files, convert_files, diff_files, massage_files, merge_files
 from .logic.units import Rate, Unit
 from .options import TensileOptions
-from .stages import TensilePipeline
+from .pipeline import TensilePipeline
 from .target import TensileTarget
 
 __all__ = [

@@ -1,11 +1,13 @@
-"""Warns where today's ROCm would not use the library that a run makes."""
+"""What a run tells the user: where today's ROCm would not use its library, and how to go on."""
 
 import os
+import shlex
 from collections.abc import Iterable, Iterator
 
 from hostfit.hwinfo import Toolkit
 
 from ..gemm import Workload
+from .layout import CONFIGS
 from .sources import Sources
 from .target import TensileTarget
 
@@ -38,3 +40,18 @@ def hipblaslt_bypass(target: TensileTarget, workload: Workload | None) -> Iterat
         f"{cause}, which does not read this library. To prevent that, run your program with "
         "ROCBLAS_USE_HIPBLASLT=0 and TORCH_BLAS_PREFER_HIPBLASLT=0, and check that it gains."
     )
+
+
+def steps_elsewhere(sources: Sources) -> list[str]:
+    """Say how to tune without this machine."""
+    configs, make = (shlex.quote(str(each)) for each in (sources.work / CONFIGS, sources.make))
+    loop = 'for each in configs/*.yaml; do Tensile/bin/Tensile "$each" "runs/${each##*/}"; done'
+    return [
+        f"No {sources.target.architecture} GPU is usable here, so nothing was tuned. Either run "
+        "the same command on a machine that has one, or:",
+        f"1. Copy {configs} into a Tensile checkout on that machine.",
+        f"2. There, run: {loop}",
+        "   Note the GPU's clock meanwhile, with: rocm-smi --showgpuclocks",
+        f"3. Copy its folder `runs` into {make} here.",
+        "4. Run this command again, with --sclk and that clock in MHz.",
+    ]

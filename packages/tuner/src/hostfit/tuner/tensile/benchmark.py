@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hostfit.buildcfg import BuildError, Problem, run_command
+from hostfit.buildcfg import Problem
 from hostfit.datafiles import counted
 from hostfit.hwinfo import Accelerator
+from hostfit.processes import BuildError, run_command
 
 from ..errors import TunerError
 from ..pipeline.stages import Outcome, RunningStage
@@ -85,12 +86,12 @@ class Benchmarking:
         if not speeds:
             raise TunerError(faults[0])
         device = (self.gpus[0].name or self.gpus[0].gfx) if self.gpus else None
-        facts = benchmark_facts(speeds, device)
-        facts.update(failed=faults, library=LIBRARY)
-        facts["warnings"] += faults
+        outcome = benchmark_outcome(speeds, device)
+        warnings = [*outcome.facts["warnings"], *faults]
         if len(self.planning.sizes) > MOST_SIZES:
-            facts["warnings"].append(f"Only the {MOST_SIZES} heaviest sizes were timed.")
-        return Outcome(benchmark_summary(facts), facts)
+            warnings.append(f"Only the {MOST_SIZES} heaviest sizes were timed.")
+        more = {"warnings": warnings, "failed": faults, "library": LIBRARY}
+        return Outcome(outcome.summary, {**outcome.facts, **more})
 
     def _compare(self, size: WantedSize, stage: RunningStage) -> tuple[float, float]:
         """Return the median GFLOPS of each library. They take turns to go first."""
@@ -99,19 +100,10 @@ class Benchmarking:
         }
         new = {LIBRARY_VARIABLE: str(self.compiling.work / LIBRARY), "ROCBLAS_USE_HIPBLASLT": "0"}
         environs = {"installed": installed, "new": installed | new}
-        calls = min(max(round(_FLOPS_PER_RUN / size.call.flops), _LEAST_CALLS), _MOST_CALLS)
-        command = [
-            str(self.program),
-            *bench_options(size.call._replace(is_xf32=size.problem.is_xf32)),
-        ]
-        command += [
-            "--alpha",
-            str(size.call.alpha),
-            "--beta",
-            str(size.call.beta),
-            "-i",
-            str(calls),
-        ]
+        call = size.call._replace(is_xf32=size.problem.is_xf32)
+        calls = min(max(round(_FLOPS_PER_RUN / call.flops), _LEAST_CALLS), _MOST_CALLS)
+        command = [str(self.program), *bench_options(call)]
+        command += ["--alpha", str(call.alpha), "--beta", str(call.beta), "-i", str(calls)]
         command += ["--device", str(self.gpus[0].index)] if self.gpus else []
         speeds: dict[str, list[float]] = {name: [] for name in environs}
         for turn in range(_ROUNDS):
@@ -135,9 +127,9 @@ def read_speed(output: str) -> float:
     raise ValueError(f"rocblas-bench printed no {_SPEED}")
 
 
-def benchmark_facts(
+def benchmark_outcome(
     speeds: Mapping[WantedSize, tuple[float, float]], device: str | None
-) -> dict[str, Any]:
+) -> Outcome:
     """`speeds` has those of the installed library and the new. With no device they are made up."""
     rows: list[dict[str, Any]] = [
         {
@@ -152,9 +144,10 @@ def benchmark_facts(
     seconds = [sum(size.work / pair[at] for size, pair in speeds.items()) for at in (0, 1)]
     slower = [row for row in rows if row["ratio"] < SLOWER_BELOW]
     mark = "" if device else " (made up)"
-    return {
+    mean = round(statistics.geometric_mean(new / old for old, new in speeds.values()), 4)
+    facts = {
         "sizes": rows,
-        "geometric_mean": round(statistics.geometric_mean(n / o for o, n in speeds.values()), 4),
+        "geometric_mean": mean,
         "workload_ratio": round(seconds[0] / seconds[1], 4),
         "slower": [row["size"] for row in slower],
         "baseline": "the installed library",
@@ -165,11 +158,6 @@ def benchmark_facts(
             for row in slower
         ],
     }
-
-
-def benchmark_summary(facts: Mapping[str, Any]) -> str:
-    return (
-        f"{counted(len(facts['sizes']), 'size')} at {facts['geometric_mean']:.2f} times "
-        f"{facts['baseline']}, {len(facts['slower'])} slower"
-        + (" (made-up speeds)" if facts["made_up"] else "")
-    )
+    summary = f"{counted(len(rows), 'size')} at {mean:.2f} times {facts['baseline']}"
+    summary += f", {len(slower)} slower" + ("" if device else " (made-up speeds)")
+    return Outcome(summary, facts)

@@ -1,12 +1,14 @@
 """Where rocBLAS and Tensile come from: a folder that the user names, or a shallow git fetch."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hostfit.buildcfg import BuildError, run_command
+from hostfit.datafiles import private_file
+from hostfit.processes import BuildError, run_command
 
 from ..errors import TunerError
 
@@ -20,6 +22,8 @@ _TENSILE_PLACES = ("", "shared/tensile")
 LOGIC_ONLY = [f"{place}/{name}" for place in _ROCBLAS_PLACES for name in (LOGIC, "tensile_tag.txt")]
 
 _OURS = ".git/hostfit-checkout"
+# Over HTTP a token may stand in the user's place. Over ssh only a password is a secret.
+_CREDENTIAL = re.compile(r"(?i)(\b(?:http|ftp)s?://|\b[a-z+]+://(?=[^/\s@]*:))[^/\s]*@")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,15 @@ class Remote:
     url: str
     revision: str  # a branch, a tag or a commit
     only: Sequence[str] = ()  # sparse-checkout patterns; none means everything
+
+    @property
+    def public(self) -> "Remote":
+        """The same as it may be stored or shown."""
+        return replace(self, url=without_credentials(self.url))
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIAL.sub(r"\1", text)
 
 
 def find_rocblas(checkout: Path) -> Path | None:
@@ -75,21 +88,32 @@ def _environ() -> dict[str, str]:
 
 def is_users_own(folder: Path) -> bool:
     """Tell whether a folder that hostfit would fetch into was filled by someone else."""
-    return any(path.name != ".git" for path in folder.glob("*")) and not (folder / _OURS).exists()
+    is_filled = any(path.name != ".git" or (path / "HEAD").exists() for path in folder.glob("*"))
+    return (is_filled or (folder / ".git").is_file()) and not (folder / _OURS).exists()
 
 
 def fetch(remote: Remote, folder: Path, log: Callable[[str], None]) -> None:
     """Check out one revision in `folder`. Safe to repeat after a failure."""
-    environ = _environ()
+    environ, url = _environ(), remote.public.url
+    if os.path.exists(url):
+        url = str(Path(url).absolute())
+    elif url != remote.url:  # so the credential is in no file, and on no command line
+        environ["GIT_CONFIG_COUNT"] = "1"
+        environ |= {"GIT_CONFIG_KEY_0": f"url.{remote.url}.insteadOf", "GIT_CONFIG_VALUE_0": url}
 
     def git(*arguments: str) -> str:
-        return run_command(["git", "-C", folder, *arguments], log=log, environ=environ)
+        command: list[str | Path] = ["git", "-C", folder, *arguments]
+        try:
+            return run_command(command, log=lambda n: log(without_credentials(n)), environ=environ)
+        except BuildError as error:
+            raise BuildError(without_credentials(str(error))) from None
 
-    folder.mkdir(parents=True, exist_ok=True)
-    git("init", "--quiet")
+    (folder / _OURS).parent.mkdir(parents=True, exist_ok=True)
     (folder / _OURS).touch()
-    url = str(Path(remote.url).absolute()) if os.path.exists(remote.url) else remote.url
+    git("init", "--quiet")
+    private_file(folder / ".git/config")
     git("config", "--", "remote.origin.url", url)
+    _keep_commits(git)
     git("sparse-checkout", *(("set", "--no-cone", *remote.only) if remote.only else ("disable",)))
     partial = ["--filter=blob:none"] if remote.only else []
     revision = "FETCH_HEAD"
@@ -102,4 +126,13 @@ def fetch(remote: Remote, folder: Path, log: Callable[[str], None]) -> None:
         deepen = ["--unshallow"] if (folder / ".git/shallow").exists() else []
         git("fetch", *deepen, *partial, "--tags", "origin", "+refs/heads/*:refs/remotes/origin/*")
         revision = f"{remote.revision}^{{commit}}"
-    git("checkout", "--quiet", "--detach", revision)
+    git("checkout", "--quiet", "--detach", "--no-overwrite-ignore", revision)
+
+
+def _keep_commits(git: Callable[..., str]) -> None:
+    """The checkout is on no branch, so commits that the user made in it would be left behind."""
+    with contextlib.suppress(BuildError):  # there is no commit yet, or the branch exists
+        commit, _, action = git("reflog", "-1", "--format=%h %gs").partition(" ")
+        is_moved = action and not action.startswith("checkout:")
+        if is_moved and not git("branch", "--show-current"):
+            git("branch", f"kept-{commit}")

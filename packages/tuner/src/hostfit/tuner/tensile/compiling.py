@@ -10,7 +10,7 @@ from hostfit.datafiles import counted
 from hostfit.hwinfo import Machine, ToolkitSpec
 
 from ..errors import TunerError
-from ..pipeline.stages import Outcome, RunningStage
+from ..pipeline.stages import Outcome, RunningStage, Stage
 from . import create
 from .bench_lines import bench_lines
 from .installer import Installer
@@ -49,6 +49,25 @@ class Compiling:
             if tensile := sources.tensile:
                 problems += MissingPrerequisites.of(lambda: create.read_usage(tensile))
         return problems
+
+    def stages(self) -> dict[str, Stage]:
+        sources, work = self.sources, self.work
+        return {
+            "build": Stage(
+                self.build,
+                lambda: {"rocBLAS": sources.rocblas and self.installer.sources, **self.compilers()},
+                off=None if self.options.build_rocblas else "only with --build-rocblas",
+                intact=lambda: bool(sources.rocblas) and self.installer.bench.exists(),
+            ),
+            "create": Stage(
+                self.create, lambda: {"logic": self.to_build(), **self.compilers()}, (LIBRARY,)
+            ),
+            "verify": Stage(
+                self.verify,
+                lambda: {"logic": (work / EXACT, self.tuned), "library": work / LIBRARY},
+                (BENCH,),
+            ),
+        }
 
     @cached_property
     def _rocm_tools(self) -> Toolchain:

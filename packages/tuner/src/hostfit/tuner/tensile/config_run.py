@@ -7,6 +7,7 @@ it holds the speeds of the groups that are done, so that the next run goes on fr
 import json
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +48,7 @@ class ConfigRun:
     ) -> None:
         """With no GPU, the client can only make its speeds up."""
         self.configuration, self.gpu, self.log = configuration, gpu, log
+        self.name = configuration.name
         self._tuner, self._store, self._out = tuner, store, scratch
         self._clock = gpu and Clock(gpu)
         self.fault: str | None = None
@@ -55,7 +57,7 @@ class ConfigRun:
             self.rejected = json.loads((store / _REJECTED).read_text())
             shutil.copytree(store / _SPEEDS, scratch / _SPEEDS)
         else:
-            log.unlink(missing_ok=True)
+            log.write_bytes(b"")
         self._process = TensileProcess(tuner, scratch, client, log)
 
     @property
@@ -95,8 +97,11 @@ class ConfigRun:
             self.fault = f"Tensile ended without writing {RESULTS_FOLDER}"
         return True
 
-    def close(self, *, is_interrupted: bool) -> None:
-        """Keep what is of use. A failed run's speeds may be its cause, so it starts afresh."""
+    def close(self, keep: Callable[[Path, Path | None], None], *, is_interrupted: bool) -> None:
+        """Keep what is of use. A failed run's speeds may be its cause, so it starts afresh.
+
+        `keep` gets the store, and the folder that takes its place.
+        """
         self._process.close()
         kept = self._out / "kept"
         if is_finished(self._store) and (is_interrupted or self.fault):
@@ -108,10 +113,7 @@ class ConfigRun:
         elif not self.fault:
             for path in logic_paths(self._out / RESULTS_FOLDER):
                 write_text(kept / RESULTS_FOLDER / path.name, self._comment + path.read_text())
-        shutil.rmtree(self._store, ignore_errors=True)
-        if kept.is_dir():
-            self._store.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(kept, self._store)
+        keep(self._store, kept if kept.is_dir() else None)
         shutil.rmtree(self._out, ignore_errors=True)
 
     @property

@@ -5,13 +5,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from hostfit.buildcfg import (
-    BuildError,
-    MissingPrerequisites,
-    Problem,
-    run_command,
-    run_compiler,
-)
+from hostfit.buildcfg import MissingPrerequisites, Problem, run_compiler
+from hostfit.processes import BuildError, run_command
 
 from .checkouts import CREATE_LIBRARY
 from .toolchain import Toolchain

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostfit.buildcfg import run_command
+from hostfit.processes import run_command
 
 from ..errors import TunerError
 

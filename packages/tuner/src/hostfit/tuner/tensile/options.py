@@ -83,9 +83,8 @@ class TensileOptions:
 
     @property
     def clocked(self) -> "Clocked | None":
-        from .logic.efficiency import (
-            Clocked,  # it brings YAML, which showing the help does not need
-        )
+        # It brings YAML, which showing the help does not need.
+        from .logic.efficiency import Clocked
 
         return None if self.sclk is None else Clocked(self.sclk, self.rate, self.compute_units)
 

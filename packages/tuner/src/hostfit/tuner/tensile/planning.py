@@ -20,7 +20,7 @@ from .configs.conditions import Parameters
 from .configs.files import Configuration, configurations
 from .configs.sizes import ProblemType, WantedSize, wanted_sizes
 from .configs.spaces import load_space
-from .configs.survey import Choice, Library, finding
+from .configs.survey import Library, PresentKernel, finding
 from .layout import CONFIGS, SURVEY
 from .logic import provenance
 from .logic.shadows import Chip
@@ -98,7 +98,7 @@ class Planning:
         return self._wanted[0]
 
     @cached_property
-    def _choices(self) -> dict[WantedSize, Choice | None]:
+    def _choices(self) -> dict[WantedSize, PresentKernel | None]:
         return {size: self._library.choose(size) for size in self.sizes}
 
     def survey(self, stage: RunningStage) -> Outcome:
@@ -185,7 +185,3 @@ class Planning:
                 f"For {counted(len(alone), 'size')}, such as {alone[0]}, rocBLAS's present kernel "
                 "is no candidate, as Tensile rejects it in a configuration. Check their benchmark."
             )
-
-
-def config_paths(work: Path, facts: Mapping[str, Any]) -> list[Path]:
-    return [work / CONFIGS / name for name in facts["configs"]]

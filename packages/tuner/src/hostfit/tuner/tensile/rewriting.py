@@ -11,7 +11,7 @@ from hostfit.datafiles import SettingsError
 
 from ..errors import TunerError
 from ..pipeline.policy import Tally
-from ..pipeline.stages import Outcome, RunningStage
+from ..pipeline.stages import Outcome, RunningStage, Stage
 from .checkouts import LOGIC
 from .layout import ARCHIVE, ASM_FULL, EFFICIENCY, EXACT, MASSAGE, MERGE
 from .logic import provenance
@@ -72,6 +72,38 @@ class Rewriting:
                 pass  # a fault in a file is its stage's to report
         return []
 
+    def stages(self) -> dict[str, Stage]:
+        options, work = self.options, self.work
+        no_merge = "--no-merge" if options.no_merge else None
+        units = options.clocked, options.units, self.target.hardware, self.chip
+        bases = work / ASM_FULL, work / ARCHIVE
+        return {
+            "collect": Stage(self.collect, self.collected, (EXACT, ASM_FULL, ARCHIVE)),
+            "efficiency": Stage(
+                self.efficiency,
+                lambda: {"results": work / EXACT, "rocBLAS": bases, "units": units},
+                (EFFICIENCY,),
+                off=no_merge,
+            ),
+            "merge": Stage(
+                self.merge,
+                lambda: {
+                    "results": work / EFFICIENCY,
+                    "rocBLAS": bases,
+                    "GPU": self.chip,
+                    "policy": options.policy or self.target.policy,
+                },
+                (MERGE,),
+                off=no_merge,
+            ),
+            "massage": Stage(
+                self.massage,
+                lambda: {"merged logic": work / MERGE, "rocBLAS": bases},
+                (MASSAGE,),
+                off=no_merge or ("--no-massage" if options.no_massage else None),
+            ),
+        }
+
     def collected(self) -> dict[str, Any]:
         """Return the files that `collect` copies, by output folder and name."""
         files: dict[str, Any] = {"results": self.sources.results}
@@ -81,7 +113,7 @@ class Rewriting:
         return files | {"target": (self.target.schedules, self.target.architecture)}
 
     def collect(self, stage: RunningStage) -> Outcome:
-        files, results = self.collected(), {}
+        files, results, left_out = self.collected(), {}, []
         for name, path in files["results"].items():
             logic = self._read(path, thorough=True)
             if self._is_for_target(logic):
@@ -89,6 +121,7 @@ class Rewriting:
                 stage.log(f"{path}: {len(logic.rows)} sizes")
             else:
                 subject = logic.subject
+                left_out.append(str(path))
                 stage.notice(
                     f"Left out {path}: it is for {subject.schedule} ({subject.architecture})."
                 )
@@ -102,7 +135,6 @@ class Rewriting:
         copy_files(files["archive"], stage.output(ARCHIVE))
         paths = *results.values(), *files["asm_full"].values()
         is_made_up = any(map(provenance.is_made_up_file, paths))
-        left_out = [str(path) for name, path in files["results"].items() if name not in results]
         summary = f"{len(results)} tuned and {len(files['asm_full'])} rocBLAS files"
         summary += f"; left out {len(left_out)} for other GPUs" if left_out else ""
         return Outcome(
@@ -130,8 +162,8 @@ class Rewriting:
         return group_results(parts, lambda n: full.base_of(n) or archive.base_of(n)), full
 
     def _in_common_unit(self, result: Logic, group: Group) -> tuple[Logic, str]:
-        clocked = self._clocked(result)
-        return in_common_unit(result, group, self.options.units, clocked, self.target.hardware)
+        units, clocked, hardware = self.options.units, self._clocked(result), self.target.hardware
+        return in_common_unit(result, group, units, clocked, hardware, is_collected=True)
 
     def _clocked(self, result: Logic) -> Clocked | None:
         """The options come first, and then what the search noted in the file."""
@@ -167,9 +199,7 @@ class Rewriting:
             total += merged.tally
             some = islice(diff(merged.base, merged.logic), _MOST_CHANGES)
             changes[merged.place.as_posix()] = [asdict(each) for each in some]
-            stage.log(
-                f"{merged.place}: {merged.tally}" + (" (a new file)" if merged.is_new else "")
-            )
+            stage.log(f"{merged.place}: {merged.tally}" + ("" if merged.base else " (a new file)"))
             stage.observer.progress(len(files), len(groups), merged.place.name)
         facts = {"files": files, "changes": changes, "warnings": [*self._shadows(groups, tree)]}
         return Outcome(f"{total} (policy {policy.value})", facts)

@@ -1,20 +1,21 @@
 """The stage that has Tensile time the candidates, one configuration at a time on each GPU."""
 
 import contextlib
-import shlex
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from hostfit.buildcfg import MissingPrerequisites, Problem, job_count
-from hostfit.datafiles import counted
+from hostfit.datafiles import counted, digest
 from hostfit.hwinfo import Accelerator
 
 from ..errors import TunerError
-from ..pipeline.digests import digest
+from ..pipeline.logs import Logs
 from ..pipeline.stages import Outcome, RunningStage
+from ..pipeline.workfolder import WorkFolder
 from . import create
 from .checkouts import TUNER
 from .compiling import Compiling
@@ -29,6 +30,7 @@ from .planning import Planning
 from .tensile_process import TensileProcess, Tuner
 
 _POLL_SECONDS = 0.05
+_CONTEXT_LETTERS = 12  # of the digest that ends the name of a store
 _BUILT_CLIENT = "0_Build/client/tensile_client"
 
 
@@ -37,7 +39,8 @@ class Searching:
     planning: Planning
     compiling: Compiling
     gpus: Sequence[Accelerator]
-    logs: Path
+    folder: WorkFolder
+    logs: Logs
 
     def problems(self) -> list[Problem]:
         tensile, client = self.compiling.sources.tensile, self.planning.options.client
@@ -53,20 +56,20 @@ class Searching:
             problems += MissingPrerequisites.of(lambda: create.read_usage(tensile, TUNER))
         return problems
 
-    def inputs(self) -> dict[str, object]:
+    def _context(self) -> dict[str, object]:
         kinds = sorted({(each.device_id, each.compute_units) for each in self.gpus}, key=str)
         client = self.planning.options.client
         return {**self.compiling.compilers(), "GPUs": kinds, "client": client}
 
-    def all_inputs(self) -> dict[str, object]:
-        return {"configurations": self.compiling.work / CONFIGS, **self.inputs()}
+    def inputs(self) -> dict[str, object]:
+        return {"configurations": self.compiling.work / CONFIGS, **self._context()}
 
     def _stores(self) -> dict[str, Path]:
         """Return where each configuration's results go. Another input gives another folder."""
         folder = self.compiling.sources.make / (MEASURED if self.gpus else MADE_UP)
-        context = digest(self.inputs())
+        context = digest(self._context())
         return {
-            path.stem: folder / f"{path.stem}-{digest([context, path])[:12]}"
+            path.stem: folder / f"{path.stem}-{digest([context, path])[:_CONTEXT_LETTERS]}"
             for path in (self.compiling.work / CONFIGS).glob("*.yaml")
         }
 
@@ -76,23 +79,19 @@ class Searching:
     def search(self, stage: RunningStage) -> Outcome:
         stores, configurations = self._stores(), self.planning.configurations
         # Made-up speeds must not meet measured ones, nor those of an earlier stand-in.
-        made_up = (self.compiling.sources.make / MADE_UP).glob("*")
+        made_up = (self.compiling.sources.make / MADE_UP).glob("*-" + "[0-9a-f]" * _CONTEXT_LETTERS)
         for store in {*made_up} - {*stores.values()}:
-            shutil.rmtree(store, ignore_errors=True)
+            self.folder.replace(store, None, stage.notice)
         waiting = [
             each for each in configurations if stage.redo or not is_finished(stores[each.name])
         ]
         ended = self._run_all(waiting, stores, stage) if waiting else []
-        failures = [
-            f"{run.configuration.name} failed: {run.fault} Its log is {run.log}"
-            for run in ended
-            if run.fault
-        ]
-        if len(failures) == len(configurations):
-            raise TunerError(f"no configuration could be tuned. {failures[0]}")
+        failed = [run for run in ended if run.fault]
+        warnings = [f"{run.name} failed: {run.fault} Its log is {run.log}" for run in failed]
+        if len(failed) == len(configurations):
+            raise TunerError(f"no configuration could be tuned. {warnings[0]}")
         done = [each for each in configurations if is_finished(stores[each.name])]
         untimed = [size for each in done for size in without_results(each.sizes, stores[each.name])]
-        warnings = [*failures]
         if rejected := sum(len(run.rejected) for run in ended):
             warnings.append(f"This Tensile rejected {counted(rejected, 'candidate')}.")
         if untimed:
@@ -101,9 +100,9 @@ class Searching:
         sizes = sum(len(each.sizes) for each in done) - len(untimed)
         where = f"on {counted(len(self.gpus), 'GPU')}" if self.gpus else "with made-up speeds"
         summary = f"{counted(sizes, 'size')} {where}; {counted(len(ended), 'configuration')} run"
-        summary += f", {len(configurations) - len(waiting)} reused, {len(failures)} failed"
-        failed = [run.configuration.name for run in ended if run.fault]
-        return Outcome(summary, {"failed": failed, "made_up": not self.gpus, "warnings": warnings})
+        summary += f", {len(configurations) - len(waiting)} reused, {len(failed)} failed"
+        names = [run.name for run in failed]
+        return Outcome(summary, {"failed": names, "made_up": not self.gpus, "warnings": warnings})
 
     def _run_all(
         self, configurations: list[Configuration], stores: dict[str, Path], stage: RunningStage
@@ -113,28 +112,30 @@ class Searching:
         idle: list[Accelerator | None] = [*self.gpus[::-1]] or [None]
         running, ended = list[ConfigRun](), list[ConfigRun]()
         total = sum(len(each.groups) for each in configurations)
+        keep, logs = partial(self.folder.replace, notice=stage.notice), contextlib.ExitStack()
         try:
             while waiting or running:
                 while waiting and idle:
                     name = (configuration := waiting.pop()).name
-                    scratch, log = stage.scratch / name, self.logs / f"search/{name}.log"
-                    places = {"store": stores[name], "scratch": scratch, "log": log}
+                    log = logs.enter_context(self.logs.writing(f"search/{name}", stage.notice))
+                    places = {"store": stores[name], "scratch": stage.scratch / name, "log": log}
                     running.append(ConfigRun(configuration, tuner, client, idle.pop(), **places))
                     running[-1].start()
                     stage.log(f"{name}: started. Its log is {log}")
                 time.sleep(_POLL_SECONDS)
                 for run in [each for each in running if each.has_ended()]:
                     running.remove(run)
-                    run.close(is_interrupted=False)
+                    run.close(keep, is_interrupted=False)
                     ended.append(run)
                     idle.append(run.gpu)
-                    stage.log(f"{run.configuration.name}: {run.fault or 'done'}")
+                    stage.log(f"{run.name}: {run.fault or 'done'}")
                 done = sum(len(each.configuration.groups) for each in ended)
-                names = ", ".join(each.configuration.name for each in running)
+                names = ", ".join(each.name for each in running)
                 stage.observer.progress(done + sum(n.groups_done for n in running), total, names)
         finally:
-            for run in running:
-                run.close(is_interrupted=True)
+            with logs:
+                for run in running:
+                    run.close(keep, is_interrupted=True)
         return ended
 
     def _tuner(self) -> Tuner:
@@ -153,12 +154,15 @@ class Searching:
         """Tensile builds its client before anything else, even for a configuration with no work."""
         if client := self.planning.options.client:
             return client.absolute()
-        clients, log = self.compiling.work / ".hostfit/client", self.logs / "search/client.log"
+        clients = self.compiling.work / ".hostfit/client"
         client = clients / digest(self.compiling.compilers())[:12] / _BUILT_CLIENT
         if not client.is_file():
             shutil.rmtree(clients, ignore_errors=True)
             stage.observer.progress(0, 0, "building Tensile's client")
-            with contextlib.closing(TensileProcess(tuner, client.parents[2], None, log)) as process:
+            with (
+                self.logs.writing("search/client", stage.notice) as log,
+                contextlib.closing(TensileProcess(tuner, client.parents[2], None, log)) as process,
+            ):
                 process.start("GlobalParameters: {}\nBenchmarkProblems: []\n")
                 while not process.has_ended():
                     time.sleep(_POLL_SECONDS)
@@ -180,18 +184,4 @@ def without_results(sizes: Sequence[WantedSize], folder: Path) -> list[str]:
         str(size.call)
         for size, subject in ((each, subjects[each.problem]) for each in sizes)
         if (subject.types, subject.features, row_size(size.call)[:4]) not in timed
-    ]
-
-
-def steps_elsewhere(work: Path, make: Path, architecture: str) -> list[str]:
-    """Say how to tune without this machine."""
-    loop = 'for each in configs/*.yaml; do Tensile/bin/Tensile "$each" "runs/${each##*/}"; done'
-    return [
-        f"No {architecture} GPU is usable here, so nothing was tuned. Either run the same command "
-        "on a machine that has one, or:",
-        f"1. Copy {shlex.quote(str(work / CONFIGS))} into a Tensile checkout on that machine.",
-        f"2. There, run: {loop}",
-        "   Note the GPU's clock meanwhile, with: rocm-smi --showgpuclocks",
-        f"3. Copy its folder `runs` into {shlex.quote(str(make))} here.",
-        "4. Run this command again, with --sclk and that clock in MHz.",
     ]

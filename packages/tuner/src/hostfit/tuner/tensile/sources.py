@@ -8,7 +8,7 @@ from hostfit.buildcfg import Problem, check_program
 from ..errors import TunerError
 from ..pipeline.stages import Outcome, RunningStage
 from . import checkouts
-from .checkouts import Remote
+from .checkouts import Remote, without_credentials
 from .example import LABEL, write_example
 from .layout import MADE_UP
 from .logic.trees import find_results
@@ -112,8 +112,9 @@ class Sources:
 
     def inputs(self) -> dict[str, object]:
         """What was asked for. A checkout that has gone makes `is_provided` false instead."""
-        rocblas = self._rocblas_remote if self.fetches_rocblas else None
-        tensile = self.options.tensile_url, self.options.tensile_path, self.needs_tensile
+        rocblas = self._rocblas_remote.public if self.fetches_rocblas else None
+        url = self.options.tensile_url
+        tensile = url and without_credentials(url), self.options.tensile_path, self.needs_tensile
         named = {"rocBLAS": not self.fetches_rocblas, "Tensile": self.options.tensile_path}
         return {
             "rocBLAS": repr((self._rocblas_checkout, rocblas)),
@@ -134,7 +135,7 @@ class Sources:
             checkouts.fetch(remote, self._rocblas_checkout, stage.log)
             if not self.rocblas:
                 raise TunerError(
-                    f"{remote.url} has no {checkouts.LOGIC} at {remote.revision}. "
+                    f"{remote.public.url} has no {checkouts.LOGIC} at {remote.revision}. "
                     "Check --rocblas-url and the revision."
                 )
         if self._fetches_tensile:
@@ -145,7 +146,9 @@ class Sources:
             remote = Remote(url, revision)
             checkouts.fetch(remote, self._tensile_checkout, stage.log)
             if not self.tensile:
-                raise TunerError(f"{url} has no {checkouts.CREATE_LIBRARY} at {revision}")
+                raise TunerError(
+                    f"{remote.public.url} has no {checkouts.CREATE_LIBRARY} at {revision}"
+                )
         commits = self.commits
         used = ", ".join(f"{name} at {commit[:12]}" for name, commit in commits.items())
         return Outcome(f"using {used or self.rocblas}", {"commits": commits})

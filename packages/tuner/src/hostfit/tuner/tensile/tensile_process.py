@@ -1,25 +1,20 @@
 """One run of a checkout's own Tensile, which goes on while others do."""
 
-import contextlib
-import os
 import re
 import shlex
-import signal
-import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from hostfit.processes import KeptProcess
+
 from .checkouts import TUNER
 from .create import code_object_version, known_options
 from .toolchain import Toolchain
 
 SILENCE_SECONDS = 1800  # after which a run counts as hung
-
-# If hostfit is killed, this one's input closes. It then ends Tensile, which would keep the GPU.
-_GUARD = 'read -r _; kill -s KILL -- "-$0"; rm -rf -- "$1"'
 _TAIL_BYTES = 8192
 _SHELL_WORD = re.compile(r"[\w./+-]+")
 
@@ -53,8 +48,7 @@ class TensileProcess:
         self.enumerator = self._links / "enumerator"
         self.enumerator.write_text(f"#!/bin/sh\necho {shlex.quote(tuner.architecture)}\n")
         self.enumerator.chmod(0o755)
-        self._process: subprocess.Popen[bytes] | None = None
-        self._guard: subprocess.Popen[bytes] | None = None
+        self._process: KeptProcess | None = None
 
     def start(self, configuration: str) -> None:
         self._end()
@@ -64,34 +58,25 @@ class TensileProcess:
         command += known_options(tuner.usage, tuner.toolchain, f"--arch={tuner.architecture}")
         command.append(f"--code-object-version={code_object_version(tuner.usage)}")
         command += [f"--prebuilt-client={links}/client"] if self._has_client else []
-        self._log.parent.mkdir(parents=True, exist_ok=True)
         with self._log.open("a") as log:
             print("$", shlex.join(command), file=log, flush=True)
-            self._process = subprocess.Popen(
-                command,
-                cwd=links,
-                env={**tuner.toolchain.environ, "TMPDIR": str(links)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        guard = ["/bin/sh", "-c", _GUARD, str(self._process.pid), str(links)]
-        quiet = subprocess.DEVNULL
-        self._guard = subprocess.Popen(
-            guard, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
-        )
+            # If hostfit is killed, Tensile must not keep the GPU.
+            environ, files = {**tuner.toolchain.environ, "TMPDIR": str(links)}, (None, log, log)
+            self._process = KeptProcess(command, links, environ, files, is_folder_temporary=True)
 
     def has_ended(self) -> bool:
         assert self._process
-        return self._process.poll() is not None or self._is_silent()
+        self._process.listen(0)
+        if self._process.status is not None:
+            return True
+        return time.time() - self._log.stat().st_mtime > SILENCE_SECONDS
 
     def fault(self) -> str | None:
         """Once it has ended, return why it failed."""
         assert self._process
-        if self._process.returncode is None:
+        if self._process.status is None:
             return f"it printed nothing for {SILENCE_SECONDS // 60} minutes"
-        if self._process.returncode == 0:
+        if self._process.status == 0:
             return None
         with self._log.open("rb") as file:
             file.seek(max(0, self._log.stat().st_size - _TAIL_BYTES))
@@ -103,14 +88,5 @@ class TensileProcess:
         self._folder.cleanup()
 
     def _end(self) -> None:
-        """End it with all that it started."""
-        if self._guard:
-            self._guard.kill()
-            self._guard.communicate()
         if self._process:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-
-    def _is_silent(self) -> bool:
-        return time.time() - self._log.stat().st_mtime > SILENCE_SECONDS
+            self._process.close()

@@ -6,17 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hostfit.buildcfg import (
-    BuildError,
-    MissingPrerequisites,
-    Problem,
-    check_program,
-    rocm_llvm,
-    run_command,
-)
+from hostfit.buildcfg import MissingPrerequisites, Problem, check_program, rocm_llvm
 from hostfit.datafiles import DataFolders
 from hostfit.envinit import toolkit_plan
 from hostfit.hwinfo import Machine, ToolkitSpec, find_toolkit
+from hostfit.processes import BuildError, run_command
 
 # The variable that tells Tensile where each LLVM tool is.
 _TOOLS = {

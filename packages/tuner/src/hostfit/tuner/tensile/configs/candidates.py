@@ -4,13 +4,14 @@ import heapq
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from ..logic.files import Solution
 from .conditions import Parameters, Scalars, can_run
 from .parameters import can_be_configured, for_version, parameters_of
 from .sizes import WantedSize
 from .spaces import most_promising_first
-from .survey import Choice, Library, Table
+from .survey import Library, PresentKernel, Table
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Candidates:
         self, library: Library, space: Mapping[str, Sequence[Parameters]], compute_units: int
     ) -> None:
         self._library, self._space, self._compute_units = library, space, compute_units
-        self._of_logic: dict[Solution, Candidate | None] = {}
+        self._from_logic = cache(_from_logic)
         self._of_space: dict[int, Candidate] = {}  # by the identity of the parameters
 
-    def for_size(self, size: WantedSize, present: Choice | None, limit: int) -> list[Candidate]:
+    def for_size(
+        self, size: WantedSize, present: PresentKernel | None, limit: int
+    ) -> list[Candidate]:
         """The present choice comes first. The others run with the alpha and beta that it needs."""
         first = present and self.of_choice(present)
         chosen = dict.fromkeys([first] if first else [])
@@ -44,7 +47,7 @@ class Candidates:
                 chosen.setdefault(candidate)
         return [*chosen]
 
-    def of_choice(self, choice: Choice) -> Candidate | None:
+    def of_choice(self, choice: PresentKernel) -> Candidate | None:
         """Return None if no configuration can give this kernel."""
         return self._from_logic(choice.solution, choice.table)
 
@@ -60,11 +63,9 @@ class Candidates:
                 self._of_space[id(kernel)] = Candidate.of(kernel, "space")
             yield self._of_space[id(kernel)]
 
-    def _from_logic(self, solution: Solution, table: Table) -> Candidate | None:
-        if solution not in self._of_logic:
-            values, subject = solution.values, table.logic.subject
-            is_usable = can_be_configured(values, subject.data_type, subject.architecture)
-            self._of_logic[solution] = (
-                Candidate.of(parameters_of(values), "logic") if is_usable else None
-            )
-        return self._of_logic[solution]
+
+def _from_logic(solution: Solution, table: Table) -> Candidate | None:
+    subject = table.logic.subject
+    if not can_be_configured(solution.values, subject.data_type, subject.architecture):
+        return None
+    return Candidate.of(parameters_of(solution.values), "logic")

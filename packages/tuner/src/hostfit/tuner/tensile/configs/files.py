@@ -4,10 +4,9 @@ The forks of a configuration multiply, and Tensile before ROCm 5.3 has no way to
 each candidate is a *group* of its own, with the sizes for which it is timed.
 """
 
-import itertools
 import json
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,8 +73,9 @@ def configurations(
         kinds[size.problem, Scalars.of(kernels[0].parameters)].append(size)
     found, numbers = [], Counter[ProblemType]()
     for (problem, scalars), all_sizes in kinds.items():
-        for sizes in _in_parts(sorted(all_sizes, key=lambda each: row_size(each.call))):
-            groups = defaultdict(list)
+        all_sizes.sort(key=lambda each: row_size(each.call))
+        for start in range(0, len(all_sizes), _MOST_SIZES):
+            sizes, groups = all_sizes[start : start + _MOST_SIZES], defaultdict(list)
             for size in sizes:
                 for candidate in candidates[size]:
                     groups[candidate].append(size)
@@ -83,11 +83,6 @@ def configurations(
             name = f"{problem}_{numbers[problem]}"
             found.append(Configuration(name, problem, scalars, sizes, groups, devices[problem]))
     return sorted(found, key=lambda each: -sum(size.work for size in each.sizes))
-
-
-def _in_parts(sizes: Sequence[WantedSize]) -> Iterator[list[WantedSize]]:
-    rest = iter(sizes)
-    return iter(lambda: [*itertools.islice(rest, _MOST_SIZES)], [])
 
 
 def _exact(call: GpuCall) -> object:

@@ -51,11 +51,8 @@ def _kernels(family: Any) -> list[Parameters]:
         raise ValueError(f"it is not a mapping with {', '.join(_KEYS)}")
     for key in family.keys() - set(_KEYS):
         raise ValueError(f"unknown key {key!r}. {suggestion(key, _KEYS)}")
-    types, common, forks = (
-        family.get("types"),
-        family.get("common") or {},
-        family.get("forks") or {},
-    )
+    types = family.get("types")
+    common, forks = family.get("common") or {}, family.get("forks") or {}
     if not isinstance(types, list) or not all(str(each) in TYPE_TRIPLES for each in types):
         raise ValueError(f"`types` must list some of {', '.join(TYPE_TRIPLES)}")
     if not isinstance(common, dict) or not isinstance(forks, dict):

@@ -72,7 +72,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PresentKernel:
     table: Table
     row: Row
 
@@ -112,12 +112,12 @@ class Library:
             self._tables[problem] = [Table(each, self._unit) for each in files]
         return self._tables[problem]
 
-    def choose(self, size: WantedSize) -> Choice | None:
+    def choose(self, size: WantedSize) -> PresentKernel | None:
         tables = self.tables(size.problem)
-        return next((Choice(t, row) for t in tables if (row := t.choose(size.call))), None)
+        return next((PresentKernel(t, row) for t in tables if (row := t.choose(size.call))), None)
 
 
-def finding(size: WantedSize, choice: Choice | None, folder: Path) -> dict[str, object]:
+def finding(size: WantedSize, choice: PresentKernel | None, folder: Path) -> dict[str, object]:
     """Return what the survey says of one size."""
     facts: dict[str, object] = {"size": str(size.call), "calls": size.calls}
     facts["dimensions"] = list(row_size(size.call)[:4])

@@ -4,14 +4,18 @@ A logic file does not record which it holds, and a merge that compares one with 
 new row win.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ...errors import TunerError, UsageError
 from .files import Logic, Row
-from .provenance import IN_GFLOPS, is_made_up
+from .provenance import IN_GFLOPS, IN_PERCENT, is_made_up
 from .subject import DATA_TYPES
 from .units import Rate, Unit
+
+# At 100 GFLOPS this takes 100 microseconds, several times as long as launching a kernel.
+_TINY_FLOPS = 1e7
 
 
 @dataclass(frozen=True)
@@ -108,20 +112,36 @@ def unit_of(logic: Logic, said: Unit | None = None) -> Unit:
     if IN_GFLOPS in logic.head:
         return Unit.GFLOPS
     if not is_above_100(logic):
-        return said or Unit.PERCENT
+        return Unit.PERCENT if IN_PERCENT in logic.head else said or Unit.PERCENT
     if said is Unit.PERCENT:
         raise TunerError(f"{logic.path} has speeds above 100, so it cannot be in percent")
     return Unit.GFLOPS
 
 
+def refuse_guess(logic: Logic, said: Unit | None) -> None:
+    """Taken as percent, a few GFLOPS of a tiny size would beat every row that it meets."""
+    is_known = said or IN_PERCENT in logic.head or unit_of(logic) is Unit.GFLOPS
+    if not is_known and _has_only_tiny_sizes(logic):
+        raise TunerError(
+            f"{logic.path} has no speed above 100, and only sizes so small that these may be "
+            "GFLOPS. Say which with --unit gflops, as Tensile writes them, or --unit percent."
+        )
+
+
+def _has_only_tiny_sizes(logic: Logic) -> bool:
+    flops = [2 * math.prod(row.size[: logic.dimensions]) for row in logic.rows if row.measured]
+    return bool(flops) and max(flops) < _TINY_FLOPS
+
+
 def unit_note(logic: Logic, said: Unit | None = None) -> str:
-    return _unit_note(logic, said) + ("; made up" if is_made_up(logic) else "")
-
-
-def _unit_note(logic: Logic, said: Unit | None) -> str:
+    mark = "; made up" if is_made_up(logic) else ""
     if is_above_100(logic) or IN_GFLOPS in logic.head:
-        return "in GFLOPS"
-    return f"in {said}, as told" if said else "taken as percent, as no speed is above 100"
+        return f"in GFLOPS{mark}"
+    if IN_PERCENT in logic.head:
+        return f"in percent{mark}"
+    if said:
+        return f"in {said}, as told{mark}"
+    return f"taken as percent, as no speed is above 100{mark}"
 
 
 def rate_of(*files: Logic) -> Rate:
@@ -132,4 +152,5 @@ def rate_of(*files: Logic) -> Rate:
 
 def to_percent(logic: Logic, peak: float) -> Logic:
     rows = [Row(row.size, row.solution, round(100 * (row.speed / peak), 3)) for row in logic.rows]
-    return replace(logic, rows=rows, head=logic.head.replace(IN_GFLOPS, ""))
+    mark = IN_PERCENT if _has_only_tiny_sizes(logic) and IN_PERCENT not in logic.head else ""
+    return replace(logic, rows=rows, head=mark + logic.head.replace(IN_GFLOPS, ""))

@@ -160,6 +160,16 @@ class Logic:
     def device_names(self) -> Any:
         return _parse(self._elements[_DEVICES], self._anchors, str(self.path))[0]
 
+    def serves(self, row: Row) -> bool:
+        """Tell whether Tensile, asked for a row's size, takes a kernel from this file."""
+        if self.subject.is_equality:
+            return row.size[: self.dimensions] in self._sizes
+        return bool(self.rows)
+
+    @cached_property
+    def _sizes(self) -> set[tuple[int, ...]]:
+        return {row.size[: self.dimensions] for row in self.rows}
+
     def with_table(self, solutions: Sequence[Solution], rows: Sequence[Row]) -> "Logic":
         return replace(self, solutions=solutions, rows=rows)
 
@@ -294,8 +304,6 @@ def _cut(text: str, path: Path) -> tuple[str, list[str], dict[str, str], Any]:
 
 
 def _from_map(document: dict[str, Any], path: Path) -> list[Any]:
-    if not map_form.is_map_form(document):
-        raise NotLogic(f"{path}: not a logic file: it lacks ProblemType or Solutions")
     try:
         return map_form.as_list(document)
     except ValueError as error:

@@ -7,12 +7,10 @@ _DEVICE_KEYS = ("CUCount", "IsAPU")
 _DERIVE = "derive"  # a solution's problem type, where it is the file's
 
 
-def is_map_form(document: object) -> bool:
-    return isinstance(document, dict) and {"ProblemType", "Solutions"} <= document.keys()
-
-
 def as_list(document: Mapping[str, Any]) -> list[Any]:
     """Raises ValueError, with the cause, if the file has no table of sizes."""
+    if "ProblemType" not in document or "Solutions" not in document:
+        raise ValueError("not a logic file: it lacks ProblemType or Solutions")
     kind, library = document.get("LibraryType"), document.get("Library")
     if kind not in ("Matching", "FreeSize"):
         raise ValueError(f"its LibraryType is {kind!r:.40}, and only tables of sizes are read")

@@ -10,12 +10,12 @@ from ...errors import TunerError, UsageError
 from ...pipeline.logic_changes import Facts, PendingWrites
 from ...pipeline.policy import Policy
 from .diff import diff
-from .efficiency import Clocked, Hardware, Units, unit_note, unit_of
+from .efficiency import Clocked, Hardware, Units, refuse_guess, unit_note, unit_of
 from .files import Logic, read_logic
 from .massage import massage
 from .pairing import NeedsClock, group_results, in_common_unit, merge_groups
 from .shadows import Chip, routed, shadow_warnings, specific_files
-from .trees import Tree, logic_paths, result_paths
+from .trees import RESULTS_FOLDER, Tree, logic_paths, result_paths
 from .units import Unit
 
 
@@ -59,7 +59,8 @@ def merge_files(
         if group.base and group.base.rows:
             unit = unit_note(replace(group.base, head=merged.logic.head), units.base)
         facts.append(merged.facts | {"path": path, "unit": unit})
-    return PendingWrites(files, facts, [*_shadow_warnings(base, parts, chip)])
+    pending = PendingWrites(files, facts, [*_shadow_warnings(base, parts, chip)])
+    return pending.sparing_others(out, base)
 
 
 def _shadow_warnings(base: Path, results: list[Logic], chip: Chip | None) -> Iterator[str]:
@@ -85,6 +86,8 @@ def convert_files(
     """`hardware_of` takes a schedule. A file in percent passes through, so twice is harmless."""
 
     def convert(logic: Logic) -> tuple[Logic, str]:
+        if RESULTS_FOLDER in logic.path.absolute().parts:
+            refuse_guess(logic, unit)
         if unit_of(logic, unit) is Unit.PERCENT:
             return logic, f"left as it is: {unit_note(logic, unit)}"
         return clocked.convert(logic, hardware_of(logic.subject.schedule))
@@ -154,7 +157,7 @@ def _each_file(
         place = out if source.is_file() and not out.is_dir() else _folder(out) / name
         files[place], note = change(read_logic(path, thorough=True))
         facts.append({"file": name.as_posix(), "path": place, "note": note})
-    return PendingWrites(files, facts)
+    return PendingWrites(files, facts).sparing_others(out, source)
 
 
 def _paths(source: Path) -> list[Path]:

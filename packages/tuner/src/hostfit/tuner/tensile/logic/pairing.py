@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...errors import TunerError
 from ...pipeline.policy import Policy, Tally
-from .efficiency import Clocked, Hardware, Units, unit_note, unit_of
+from .efficiency import Clocked, Hardware, Units, refuse_guess, unit_note, unit_of
 from .files import Logic
 from .merge import merge
 from .provenance import is_made_up, marked_as_made_up
 from .subject import Subject
-from .trees import Tree
+from .trees import RESULTS_FOLDER, Tree
 from .units import Unit
 
 
@@ -43,6 +43,8 @@ def in_common_unit(
     units: Units,
     clocked: Clocked | None = None,
     hardware: Hardware | None = None,
+    *,
+    is_collected: bool = False,  # from a tuning run's folder, though it is no longer there
 ) -> tuple[Logic, str]:
     """Return a result in the unit of the file that it will join, and a note on what was done."""
     if group.base and group.base.rows:
@@ -53,6 +55,9 @@ def in_common_unit(
         in_percent = (each for each in filled if unit_of(each, units.results) is Unit.PERCENT)
         other = next(in_percent, filled[0])
         wanted = unit_of(other, units.results)
+    is_from_tuner = is_collected or RESULTS_FOLDER in result.path.absolute().parts
+    if is_from_tuner and wanted is Unit.PERCENT and other.rows != result.rows:
+        refuse_guess(result, units.results)
     if unit_of(result, units.results) is wanted or not result.rows:
         return result, unit_note(result, units.results)
     if wanted is Unit.GFLOPS:
@@ -76,12 +81,8 @@ class Merged:
     tally: Tally
 
     @property
-    def is_new(self) -> bool:
-        return self.base is None
-
-    @property
     def facts(self) -> dict[str, object]:
-        return {"file": self.place.as_posix(), "new": self.is_new, **asdict(self.tally)}
+        return {"file": self.place.as_posix(), "new": not self.base, **asdict(self.tally)}
 
 
 def merge_groups(groups: Iterable[Group], tree: Tree, policy: Policy) -> Iterator[Merged]:

@@ -108,7 +108,8 @@ def cut(text: str, lists: Sequence[int]) -> tuple[str, list[str], dict[str, str]
         return None
     elements = _split(text, "\n- ", start)
     elements[-1] = elements[-1].removesuffix("\n") + "\n"
-    if not all(each.startswith("- - ") or _is_empty(each) for each in _at(elements, lists)):
+    tables = (elements[at] for at in lists if at < len(elements))
+    if not all(each.startswith("- - ") or _is_empty(each) for each in tables):
         return None
     anchors = dict(_ANCHOR.findall(text)) if "&" in text else {}
     aliases = _ALIAS.findall(text) if "*" in text else []
@@ -159,7 +160,3 @@ def mend_aliases(text: str, anchors: Mapping[str, str]) -> str:
 
 def _is_empty(element: str) -> bool:
     return element.rstrip() in ("- []", "- null")
-
-
-def _at(elements: Sequence[str], positions: Sequence[int]) -> list[str]:
-    return [elements[position] for position in positions if position < len(elements)]

@@ -9,6 +9,7 @@ from .files import Logic
 MADE_UP = "These speeds are made up, and describe no real GPU."
 
 IN_GFLOPS = "# The speeds are in GFLOPS.\n"
+IN_PERCENT = "# The speeds are in percent of peak.\n"  # only where the sizes leave a doubt
 
 _HEAD_BYTES = 1024
 _MEASURED = re.compile(r"(?m)^# Measured at (\d+) MHz(?: on (\d+) compute units)?\.$")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .files import Logic, Row
+from .files import Logic
 from .subject import Subject
 from .trees import Tree, logic_paths
 
@@ -44,18 +44,19 @@ def routed(result: Logic, tree: Tree, chip: Chip | None) -> list[Logic]:
     """Split a result by the file that this chip reads for each size. Each part has its subject."""
     if not chip or not chip.reads(result.subject):
         return [result]
-    return [
-        replace(result, rows=rows, subject=file.subject) if file else replace(result, rows=rows)
-        for file, rows in _by_first_reader(result, tree, chip).items()
-    ] or [result]
+    files = [each for each in _read_before(result, tree) if chip.reads(each.subject)]
+    parts = defaultdict(list)
+    for row in result.rows:
+        parts[next((file for file in files if file.serves(row)), result)].append(row)
+    split = [replace(result, rows=rows, subject=file.subject) for file, rows in parts.items()]
+    return split or [result]
 
 
 def shadow_warnings(result: Logic, tree: Tree, chip: Chip | None, remedy: str) -> Iterator[str]:
-    is_known = chip and chip != Chip()
     for file in _read_before(result, tree):
-        if is_known and chip and not chip.reads(file.subject):
+        if chip and chip != Chip() and not chip.reads(file.subject):
             continue
-        if count := sum(map(_Sizes(file).serves, result.rows)):
+        if count := sum(map(file.serves, result.rows)):
             yield (
                 f"{count} of the {len(result.rows)} sizes in {result.path.name} will not be used"
                 f"{_where(file.subject)}, as rocBLAS reads "
@@ -81,23 +82,6 @@ def _read_before(result: Logic, tree: Tree) -> list[Logic]:
     return in_reading_order(
         each for each in tree.for_problem(result.subject) if _rank(each.subject) > rank
     )
-
-
-def _by_first_reader(result: Logic, tree: Tree, chip: Chip) -> dict[Logic | None, list[Row]]:
-    files = {each: _Sizes(each) for each in _read_before(result, tree) if chip.reads(each.subject)}
-    parts = defaultdict(list)
-    for row in result.rows:
-        parts[next((file for file, sizes in files.items() if sizes.serves(row)), None)].append(row)
-    return parts
-
-
-class _Sizes:
-    def __init__(self, file: Logic) -> None:
-        self.count, self.is_equality = file.dimensions, file.subject.is_equality
-        self.sizes = {row.size[: self.count] for row in file.rows}
-
-    def serves(self, row: Row) -> bool:
-        return row.size[: self.count] in self.sizes if self.is_equality else bool(self.sizes)
 
 
 def _where(subject: Subject) -> str:

@@ -1,5 +1,0 @@
-"""`holding` was released here."""
-
-from hostfit.datafiles import lock
-
-holding = lock

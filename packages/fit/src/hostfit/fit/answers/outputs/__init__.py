@@ -1,0 +1,1 @@
+"""The files that a command writes: finding them, reading them, and putting them back."""

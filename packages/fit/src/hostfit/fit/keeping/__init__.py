@@ -1,0 +1,1 @@
+"""A fit as a profile: saved, read back, and measured again."""

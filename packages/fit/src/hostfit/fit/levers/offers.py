@@ -1,0 +1,127 @@
+"""The parts that the levers offer, on their way to the race."""
+
+import itertools
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hostfit.envinit import Action, Part, Preset, Role
+from hostfit.hwinfo import Machine
+from hostfit.tuner import TunerError
+
+from ..answers.arithmetic import Arithmetic
+from ..looking.evidence import Evidence
+from ..options import FitOptions
+from ..result import FitResult
+from ..running.runs import NO_ANSWER
+from .lever import Lever, Offer, Preparation, Prospect, find_levers
+
+_LEAST_PROSPECT = 1.03
+
+
+class Offers:
+    def __init__(
+        self,
+        options: FitOptions,
+        machine: Machine,
+        presets: Sequence[Preset],
+        environ: Mapping[str, str],
+        levers: Sequence[type[Lever]] = (),
+    ) -> None:
+        """`levers` take part beside those that are installed."""
+        self._is_thorough = options.thorough
+        self.offered: dict[str, tuple[Lever, Part]] = {}
+        self.left_out: dict[str, str] = {}  # a reason for each name
+        self.prospects: dict[str, Prospect] = {}
+        self.entered: dict[str, Part] = {}  # in the order in which they are applied
+        self.prepared: list[Offer] = []
+        kinds = sorted(dict.fromkeys([*find_levers(), *levers]), key=lambda kind: kind.ORDER)
+        self._levers = [kind(options, machine, presets, environ) for kind in kinds]
+        for lever in self._levers:
+            offer = lever.offer()
+            for part in offer.parts:
+                name = self._free_name(part.name)
+                self.offered[name] = lever, replace(part, name=name)
+            self.left_out |= {self._free_name(name): why for name, why in offer.left_out.items()}
+
+    def weigh(self, evidence: Evidence, can_judge: Callable[[Arithmetic], bool]) -> None:
+        """Leave out each part that cannot matter, or whose harm would not show."""
+        for name, (lever, part) in self.offered.items():
+            self.prospects[name] = prospect = lever.prospect(part, evidence)
+            if prospect.at_most < _LEAST_PROSPECT and not self._is_thorough:
+                self.left_out[name] = prospect.reason
+            elif not can_judge(lever.arithmetic(part)):
+                self.left_out[name] = NO_ANSWER
+
+    def arithmetic_of(self, mix: Collection[str]) -> Arithmetic:
+        offers = map(self.offered.__getitem__, mix)
+        return Arithmetic.together(lever.arithmetic(part) for lever, part in offers)
+
+    @property
+    def promising(self) -> list[str]:
+        return [name for name in self.offered if name not in self.left_out]
+
+    def prepare(self, preparation: Preparation) -> Evidence:
+        """Return the fullest evidence that there is by then."""
+        for lever in self._levers:
+            offered = map(self.offered.__getitem__, self.promising)
+            parts = [part for owner, part in offered if owner is lever]
+            offer = lever.prepare(parts, replace(preparation, entered=[*self.entered.values()]))
+            _check(offer, parts, type(lever).__name__)
+            self.prepared.append(offer)
+            self.entered |= {each.name: each for each in offer.parts}
+            refused = {each.name for each in parts} - self.entered.keys()
+            reason = next(iter(offer.left_out.values()), "")  # for a part that was renamed
+            self.left_out |= {name: offer.left_out.get(name, reason) for name in refused}
+        return [preparation.evidence, *filter(None, (each.evidence for each in self.prepared))][-1]
+
+    def rivals(self) -> set[frozenset[str]]:
+        """Return the pairs that exclude each other."""
+        pairs = itertools.combinations(self.entered.values(), 2)
+        return {frozenset((a.name, b.name)) for a, b in pairs if _are_rivals(a, b)}
+
+    def parts_of(self, mix: Collection[str]) -> list[Part]:
+        return [part for name, part in self.entered.items() if name in mix]
+
+    def facts(self) -> dict[str, Any]:
+        return {key: value for offer in self.prepared for key, value in offer.facts.items()}
+
+    def files_of(self, mix: Collection[str]) -> list[Path]:
+        kept = (each for each in self.prepared if any(part.name in mix for part in each.parts))
+        return [path for offer in kept for path in offer.files]
+
+    def listing(self) -> list[dict[str, str | None]]:
+        """Return what could be tried, in the types of JSON."""
+        offered = {name: (part.summary, None) for name, (_, part) in self.offered.items()}
+        rows = offered | {name: (None, reason) for name, reason in self.left_out.items()}
+        return [
+            {"name": n, "summary": summary, "left_out": why} for n, (summary, why) in rows.items()
+        ]
+
+    def _free_name(self, name: str) -> str:
+        """A user's preset may have taken a lever's name already."""
+        is_taken = name in self.offered or name in self.left_out
+        return self._free_name(f"{name}'") if is_taken else name
+
+
+def _check(offer: Offer, given: Sequence[Part], lever: str) -> None:
+    """A lever may be anyone's, and must not pass for another or overwrite what is proved."""
+    if strays := {each.name for each in offer.parts} - {each.name for each in given}:
+        raise TunerError(f"the lever {lever} prepared {min(strays)}, which it was not given")
+    if taken := offer.facts.keys() & {*FitResult.__annotations__, "sections", "wording"}:
+        raise TunerError(f"the lever {lever} has the fact {min(taken)}, which is hostfit's own")
+    try:
+        json.dumps(offer.facts)
+    except (TypeError, ValueError) as error:
+        raise TunerError(f"the facts of the lever {lever} are not JSON: {error}") from error
+
+
+def _are_rivals(a: Part, b: Part) -> bool:
+    if a.role is b.role is not Role.OTHER:
+        return True
+    # Entries of a list go together, but not with a value for the whole of it.
+    whole = (Action.DEFAULT, Action.SET)
+    pairs = itertools.product(a.plan().changes, b.plan().changes)
+    return any(x.name == y.name and (x.action in whole or y.action in whole) for x, y in pairs)

@@ -1,0 +1,1 @@
+"""The first step of a fit: what the command does when nothing is changed."""

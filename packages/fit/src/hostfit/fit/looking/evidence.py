@@ -1,0 +1,166 @@
+"""What an observed run says of where the time goes.
+
+The *working phase* is the stretch of the run that the fit is judged by. With --load it is the time
+of the load. With a --metric it leaves the start-up out, and otherwise it is the whole run.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..measuring.observation import Observation, Span
+from ..measuring.samples import Sample
+from ..options import FitOptions
+
+_LEAST_SECONDS = 0.15  # the kernel counts processor time in steps of 10 ms
+_LEAST_SAMPLES = 4
+_LONGEST_FAULT = 200e-6  # one that clears a huge page
+_LONG_IMPORT = 0.05
+_MANY_PRODUCTS = 0.2  # as a share of the time after the imports
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Of the working phase. Threads work at once, so these may add up to more than 1."""
+
+    imports: float = 0
+    collecting: float = 0  # Python's full collections during imports
+    products: float = 0
+    allocating: float = 0
+    page_faults: float = 0
+    parallel: float = 0  # with several threads of one process wanting to run
+    computing: float = 0  # on any processor at all
+
+
+@dataclass(frozen=True)
+class Evidence:
+    observation: Observation
+    options: FitOptions
+
+    @cached_property
+    def shares(self) -> Shares | None:
+        """Return None if the working phase is too short to tell."""
+        phase, seen = [self._phase], self.observation
+        start, end = self._phase
+        if sum(start <= each.time <= end for each in seen.samples) < _LEAST_SAMPLES:
+            return None
+        computing, whole = self._computing(phase), end - start
+        if self.options.metric and not self._metric_span:
+            # It may be a latency, or one step's time, to which waiting adds nothing.
+            whole = min(whole, computing)
+        if whole < _LEAST_SECONDS:
+            return None
+        seconds = (
+            *(_length(_within(each, self._phase)) for each in (seen.imports, seen.collections)),
+            self._spent("products", phase),
+            self._spent("allocating", phase),
+            self._page_faults(phase),
+            self._spent("parallel", phase),
+            computing,
+        )
+        return Shares(*(min(1, each / whole) for each in seconds))
+
+    @property
+    def products_at_most(self) -> float:
+        """Their share, had all been in the working phase: a metric may be printed late."""
+        start, end = self._phase
+        return min(1, self.observation.trace.seconds / max(end - start, 1e-6))
+
+    @property
+    def peak_bytes(self) -> int:
+        return self.observation.run.peak_bytes
+
+    def libraries(self, pattern: str) -> list[str]:
+        """Return the loaded libraries whose file names start with a regular expression."""
+        paths = sorted(self.observation.mapped)
+        return [each for each in paths if re.match(pattern, os.path.basename(each))]
+
+    def picture(self) -> dict[str, Any] | None:
+        """Split the working phase into shares that add up to 1, in the types of JSON."""
+        if not self.shares:
+            return None
+        start, end = self._phase
+        imports = _within(self.observation.imports, self._phase)
+        edges = [start, *(edge for span in imports for edge in span), end]
+        rest = [*zip(edges[::2], edges[1::2], strict=True)]
+        length, computing = _length(rest), self._computing(rest)
+        busy, threads = min(length, computing), max(1, computing / max(length, 1e-6))
+        seconds = {
+            "products": self._spent("products", rest),
+            "allocating": self._spent("allocating", rest) / threads,
+            "page_faults": self._page_faults(rest) / threads,
+        }
+        known = sum(seconds.values())
+        seconds = {name: each * min(1, busy / max(known, 1e-9)) for name, each in seconds.items()}
+        seconds = {"imports": _length(imports), **seconds, "other": max(0, busy - known)}
+        seconds["waiting"] = length - busy
+        return {
+            "shares": {name: round(each / (end - start), 4) for name, each in seconds.items()},
+            "seconds": round(end - start, 3),
+            "start_up_seconds": round(max(0, start - self.observation.samples[0].time), 3),
+            "threads": round(computing / max(length, 1e-6), 2),
+            "is_probed": self.observation.is_probed,
+        }
+
+    @cached_property
+    def _phase(self) -> Span:
+        window = self.observation.run.window
+        if self.options.load or not window.metric_time:
+            return window.start, window.end
+        if self._metric_span:
+            return self._metric_span
+        end = min(window.metric_time, window.end)
+        long = (b for a, b in self.observation.imports if b - a > _LONG_IMPORT and b < end)
+        start = max(long, default=window.start)
+        if self._spent("products", [(start, end)]) > _MANY_PRODUCTS * (end - start):
+            before_them = [each.time for each in self.observation.samples if not each.products]
+            start = max([start, *before_them])
+        return start, end
+
+    @cached_property
+    def _metric_span(self) -> Span | None:
+        """Return the time just before the metric was printed, if it can be that time's seconds."""
+        run = self.observation.run
+        if (
+            not (end := run.window.metric_time)
+            or self.options.higher_is_better
+            or self.options.load
+        ):
+            return None
+        is_plausible = _LEAST_SECONDS <= run.value <= end - run.window.start
+        return (end - run.value, end) if is_plausible else None
+
+    def _spent(self, counter: str, spans: Sequence[Span]) -> float:
+        if not (spans and self.observation.samples):
+            return 0
+        table = np.array(self.observation.samples)
+        # A process that ends between two readings is missed, for that one sample.
+        sums = np.maximum.accumulate(table[:, Sample._fields.index(counter)])
+        times = [min(table[0, 0], self.observation.run.window.start) - 1e-6, *table[:, 0]]
+        return float(np.diff(np.interp(spans, times, [0, *sums])).sum())
+
+    def _computing(self, spans: Sequence[Span]) -> float:
+        return self._spent("user", spans) + self._spent("system", spans)
+
+    def _page_faults(self, spans: Sequence[Span]) -> float:
+        """They are taken for all of the kernel's time, unless they are too few for that."""
+        return min(self._spent("system", spans), _LONGEST_FAULT * self._spent("faults", spans))
+
+
+def _within(spans: Sequence[Span], whole: Span) -> list[Span]:
+    """Return the stretches of `whole` that any of the spans covers, in order."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        start, end = max(start, joined[-1][1] if joined else whole[0]), min(end, whole[1])
+        if start < end:
+            joined.append((start, end))
+    return joined
+
+
+def _length(spans: Sequence[Span]) -> float:
+    return sum(end - start for start, end in spans)

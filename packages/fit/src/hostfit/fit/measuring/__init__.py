@@ -1,0 +1,1 @@
+"""Makes the runs of a fit, observes them, and stores them."""

@@ -1,1 +1,0 @@
-"""Watches a run from outside and inside, to learn where its time goes."""

@@ -1,0 +1,67 @@
+"""Runs the parts that the levers have made ready against each other, and against the default."""
+
+from dataclasses import replace
+
+from ..levers.offers import Offers
+from ..looking.look import FirstLook
+from ..measuring.experiment import Experiment, key_of
+from ..running.runs import NO_ANSWER, Run
+from .explanations import Mix
+from .selector import Field, Selection, Selector, usual_runs
+
+
+def announce(experiment: Experiment, parts: int) -> None:
+    if not parts:
+        return
+    runs = usual_runs(parts)
+    experiment.expected_runs, minutes = experiment.runs + runs, runs * experiment.usual_seconds / 60
+    experiment.observer.notice(
+        f"One run takes {experiment.usual_seconds:.1f} s. A large gain takes about {runs} more, or "
+        f"{max(minutes, 0.1):.1f} min, and tuning comes on top. A small one may take three times "
+        "as long."
+    )
+
+
+class Race:
+    """It is all that the selector sees of the command."""
+
+    def __init__(self, experiment: Experiment, offers: Offers) -> None:
+        self._experiment, self._offers = experiment, offers
+        self._key = key_of([*offers.entered.values()])
+
+    def hold(self, look: FirstLook, seed: int) -> Selection:
+        experiment, offers = self._experiment, self._offers
+        names = sorted(offers.entered, key=lambda name: -offers.prospects[name].at_most)
+        with experiment.step("race") as summary:
+            selection = Selector(
+                Field(names, offers.rivals()),
+                self,
+                look.defaults,
+                higher_is_better=look.options.higher_is_better,
+                default_failures=experiment.default_failures,
+                seed=seed,
+                forecast=self._forecast,
+            ).select()
+            # Later default runs may have shown that what was compared at first is no answer.
+            if not experiment.answers.can_judge(offers.arithmetic_of(selection.winner)):
+                faults = {**selection.faults, selection.winner: NO_ANSWER}
+                selection = replace(selection, won=None, contributions={}, faults=faults)
+            if parts := offers.parts_of(selection.winner):
+                look.take_again(parts)
+            summary.append(" + ".join(sorted(selection.winner)) or "no gain is proved")
+        return selection
+
+    def run(self, mix: Mix, purpose: str) -> Run:
+        environ = self._experiment.under(self._offers.parts_of(mix)) if mix else None
+        key, title = [self._key, purpose, sorted(mix)], " + ".join(sorted(mix))
+        return self._experiment.run(key, title, environ, self._offers.arithmetic_of(mix))
+
+    def runs_left(self) -> float:
+        return self._experiment.runs_left()
+
+    def dropped(self, mix: Mix, fault: str) -> None:
+        self._experiment.observer.notice(f"Dropped {' + '.join(sorted(mix))}: the command {fault}.")
+
+    def _forecast(self, gain: float, runs: int) -> None:
+        self._experiment.expected_runs = self._experiment.runs + runs + 1
+        self._experiment.standing = f"gain so far {gain:.2f}"

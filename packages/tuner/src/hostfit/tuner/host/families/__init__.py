@@ -1,0 +1,61 @@
+"""A *family* is one way to multiply. Each folder here has one, as `FAMILY`, with its C.
+
+`FORM.c.j2` makes the tile functions of one form. For each narrow type, `TYPE.h.j2` converts single
+numbers on any processor, and `TYPE_vectors.h.j2` may load and store whole vectors. A file that a
+family lacks is taken from one of rank 0.
+"""
+
+import importlib
+import math
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ...gemm import Number
+
+
+@dataclass(frozen=True)
+class Family:
+    module: str  # its own `__name__`
+    numbers: tuple[Number, ...]  # the types of A that its tiles read
+    needs: tuple[str, ...] = ()  # instruction sets beyond the vector unit's, as hwinfo names them
+    compiler_flags: tuple[str, ...] = ()
+    rank: int = 0  # of those that take a type and can run, the highest has it
+    error: float = 1  # of its sums, against that of plain additions
+    # In packed weights, each output may have a scale that brings its largest to so many `levels`.
+    levels: int = 0
+    limit: float = math.inf  # the least size of a weight that it cannot hold
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).with_name(self.module.rpartition(".")[2])
+
+
+@cache
+def all_families() -> list[Family]:
+    names = (each.name for each in pkgutil.iter_modules(__path__, f"{__name__}."))
+    return sorted((importlib.import_module(n).FAMILY for n in names), key=lambda each: -each.rank)
+
+
+def choose_families(can_run: Callable[[Family], bool]) -> tuple[Family, ...]:
+    """Return those that take some type first, the best first."""
+    usable = [*filter(can_run, all_families())]
+    best = {number: each for each in reversed(usable) for number in each.numbers}
+    return tuple(each for each in usable if each in best.values())
+
+
+@cache
+def sum_types() -> tuple[Number, ...]:
+    return tuple(each for each in _numbers() if each.traits.sums is each)
+
+
+@cache
+def narrow_types() -> tuple[Number, ...]:
+    """Return those that are widened to be summed, in the order of their codes."""
+    return tuple(sorted({*_numbers()} - {*sum_types()}, key=lambda each: each.traits.code))
+
+
+def _numbers() -> list[Number]:
+    return [each for each in Number if any(each in family.numbers for family in all_families())]

@@ -1,0 +1,12 @@
+from .blas import BlasCalls as BlasCalls
+from .program import NoLibrary as NoLibrary
+from .program import Program as Program
+from .pytorch import Allowance as Allowance
+from .pytorch import PyTorchCalls as PyTorchCalls
+from .pytorch import ServingPlan as ServingPlan
+from .renewal import renew_part as renew_part
+from .tracing import Ledger as Ledger
+from .tracing import Trace as Trace
+from .tracing import build_tracer as build_tracer
+from .tracing import keeps_a_ledger as keeps_a_ledger
+from .tracing import write_tracing_folder as write_tracing_folder

@@ -1,0 +1,124 @@
+"""From a program's own BLAS calls to a library that serves those at which it is faster.
+
+The sizes that it used are compared inside the program. Those around them are scanned in a process
+of hostfit's, which loads the program's BLAS.
+"""
+
+import statistics
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hostfit.buildcfg import find_c_compiler
+from hostfit.datafiles import counted
+from hostfit.envinit import Action, Change, Part
+
+from ..doors.blas.build import PRELOAD, build_preload
+from ..doors.comparison import COMPARING, Comparison
+from ..doors.ledger import Trace, Traced
+from ..doors.rules import Served, stretches_won
+from ..errors import TunerError
+from ..gemm import Size
+from ..gemm.ranges import SizeRange
+from ..host.pipeline import ARCHIVE
+from ..host.runner import KernelRunner
+from .program import NoLibrary, Program
+from .workload import heavy_ranges
+
+_MOST_SERVED, _MOST_LISTED = 4000, 50
+_MOST_MATRICES, _MOST_BATCH_FLOPS = 64, 4e9  # of a scanned batch
+_MOST_OWN = 8  # of the program's sizes, so many are timed again
+
+
+class BlasCalls:
+    def __init__(self, program: Program, trace: Trace) -> None:
+        """It tunes kernels for the traced calls. Raises NoLibrary."""
+        self._program, self._spent, self._ranges = program, trace.sizes, heavy_ranges(trace.sizes)
+        conditions = trace.mostly("threads"), trace.mostly("cold_bytes")
+        self._pipeline, self.logic = program.tune(self._spent, *conditions)
+
+    def serve(self, part: Part) -> tuple[Part, dict[str, object]]:
+        """Return the part with its library, and what was won. An untuned size borrows a kernel."""
+        program, spent = self._program, self._spent
+        singles = [Served(size) for size in [*spent][:_MOST_SERVED]]
+        singles += [Served(span.first, last=span.last) for span in self._ranges]
+        part = self._built(part, [*singles, *(replace(each, is_batch=True) for each in singles)])
+        others = [[], *([each] for each in program.thread_parts)]
+        comparison = Comparison([self._compare(part, each) for each in others])
+        if wrong := comparison.differing:
+            raise NoLibrary(f"its answers differ from those of the program's BLAS, at {wrong[0]}")
+        if not (ratios := comparison.ratios):
+            raise NoLibrary("the program's sizes change from run to run")
+        if not (served := comparison.where_faster()):
+            raise NoLibrary("the program's own BLAS is as fast at each size")
+        winners, key = {each.size for each in served}, ["scan", program.work / PRELOAD]
+        served += (stretches := program.remembered(key, lambda: self._stretches(comparison)))
+        sizes = [
+            {
+                "size": str(size),
+                "seconds": spent[size],
+                "ratio": ratios[size],
+                "served": size in winners,
+            }
+            for size in spent
+            if size in ratios
+        ]
+        summary = f"tuned kernels for {len(winners & spent.keys())} of the program's "
+        summary += counted(len(spent), "GEMM size")
+        if ranges := [*dict.fromkeys(each.sizes for each in stretches)]:
+            summary += ", and for others like them"
+        part = self._built(replace(part, summary=summary), served + comparison.where_slower())
+        replaced = sorted({row.library for row in comparison.rows if row.size in winners})
+        facts: dict[str, object] = {"sizes": sizes[:_MOST_LISTED], "stretches": ranges}
+        return program.completed(part, served, replaced), facts
+
+    def _built(self, part: Part, served: Sequence[Served]) -> Part:
+        work, cache = self._program.work, self._program.cache
+        build_preload(find_c_compiler(), served, work / ARCHIVE, work / PRELOAD, cache)
+        return replace(part, library=str(work / PRELOAD))
+
+    def _compare(self, part: Part, others: Sequence[Part]) -> Trace:
+        part = replace(part, changes=(Change(Action.SET, COMPARING, "1", "a comparison"),))
+        trace, fault = self._program.trace("comparing kernels", [*others, part])
+        if fault and not others:  # with others, the race will find which is to blame
+            raise NoLibrary(f"under the tuned library, the command {fault}")
+        return Trace((), 0) if fault else trace
+
+    def _stretches(self, comparison: Comparison) -> list[Served]:
+        calls: dict[tuple[int, str], dict[tuple[SizeRange, bool], list[Traced]]] = defaultdict(dict)
+        blas_of: dict[tuple[SizeRange, bool, int], str] = {}  # the one that took longest
+        for row in sorted(comparison.rows, key=lambda row: -row.seconds):
+            if span := next((each for each in self._ranges if row.size in each), None):
+                blas = blas_of.setdefault((span, row.key.is_batch, row.threads), row.library)
+                calls[row.threads, blas].setdefault((span, row.key.is_batch), []).append(row)
+        stretches, observer = [], self._program.observer
+        for (threads, blas), groups in calls.items():
+            try:
+                with (
+                    tempfile.TemporaryDirectory(dir=self._program.work) as folder,
+                    self._pipeline.open_runner(Path(folder), threads, Path(blas)) as runner,
+                ):
+                    for done, ((span, is_batch), rows) in enumerate(groups.items()):
+                        observer.progress(done, len(groups), str(span))
+                        ratios = self._scan(span, rows, comparison, runner)
+                        stretches += stretches_won(span, {threads: ratios}, is_batch=is_batch)
+            except TunerError as error:
+                observer.notice(
+                    f"Only the sizes that were seen are served in place of {blas}: {error}"
+                )
+        return stretches
+
+    def _scan(
+        self, span: SizeRange, rows: Sequence[Traced], comparison: Comparison, runner: KernelRunner
+    ) -> dict[Size, float]:
+        """If the program's own sizes gained less inside it, all gains are lowered to match."""
+        keys, sure = dict.fromkeys(row.key for row in rows), comparison.sure_ratios
+        inside = {key.size: sure[key] for key in [*filter(sure.__contains__, keys)][:_MOST_OWN]}
+        batch = min(rows[0].batch, _MOST_MATRICES, max(2, int(_MOST_BATCH_FLOPS / span.last.flops)))
+        sizes = [*dict.fromkeys([*inside, *span.scanned])]
+        outside = runner.scan(self._pipeline.library, sizes, batch)
+        shares = [inside[size] / outside[size] for size in inside if outside[size]]
+        factor = min(1, statistics.median(shares)) if shares else 1
+        return {size: factor * ratio for size, ratio in outside.items()}

@@ -1,0 +1,149 @@
+"""From what was recorded and timed to what a profile serves and copies."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from hostfit.datafiles import counted
+
+from ...doors.ledger import CallKey, Traced
+from ...doors.pytorch.extension import Copy
+from ...doors.rules import FASTER_IN_A_SCAN, Served, stretches_won
+from ...gemm import Number
+from ...gemm.ranges import SizeRange
+from .layers import Allowance, Layer, Recording
+from .scan import Rung, Timings
+
+_WORTH_MORE_ROUNDING = 1.05
+_CHECK_MARGIN = 4  # the checking mode objects to so many times the error that was measured
+
+
+class Copied(NamedTuple):
+    layer: Layer
+    type: Number
+
+    @property
+    def error(self) -> float | None:
+        """It is None if the copy is exact."""
+        return None if self.type is self.layer.lossless else self.layer.errors[self.type]
+
+    @property
+    def rule(self) -> Copy:
+        allowed = 0 if self.error is None else _CHECK_MARGIN * self.error + 1e-9
+        return Copy(self.layer.fingerprint, self.type, allowed, self.layer.checksum)
+
+    @property
+    def bytes(self) -> int:
+        return self.layer.bytes_in(self.type)
+
+
+@dataclass(frozen=True)
+class ServingPlan:
+    stretches: Sequence[Served]
+    copied: Sequence[Copied]
+
+    @classmethod
+    def of(cls, recording: Recording, timings: Timings, allowance: Allowance) -> "ServingPlan":
+        pairs = (
+            (each, _best_type(each, recording, timings, allowance)) for each in recording.layers
+        )
+        copied = [Copied(layer, number) for layer, number in pairs if number]
+        stretches = []
+        for key, ladder in timings.items():
+            copies = dict.fromkeys(each.type for each in copied if each.layer.key.size == key.size)
+            stretches += [s for copy in (None, *copies) for s in _stretches(key, ladder, copy)]
+        return cls(stretches, copied)
+
+    @property
+    def rounded(self) -> dict[int, list[float]]:
+        """The errors of the layers that are rounded, by their bits, the most bits first."""
+        errors: dict[int, list[float]] = {}
+        for each in sorted(self.copied, key=lambda each: -each.type.bytes):
+            if each.error is not None:
+                errors.setdefault(8 * each.type.bytes, []).append(each.error)
+        return errors
+
+    @property
+    def summary(self) -> str:
+        clauses = []
+        if any(not each.copy for each in self.stretches):
+            clauses.append("tuned kernels for PyTorch's 16-bit products")
+        if exact := sum(each.error is None for each in self.copied):
+            clauses.append(f"exact 16-bit copies of the weights of {counted(exact, 'layer')}")
+        clauses += [
+            f"the weights of {counted(len(errors), 'layer')} rounded to {bits} bits, "
+            f"which changes a layer's results by up to {100 * max(errors):.2g}%"
+            for bits, errors in self.rounded.items()
+        ]
+        if self.copied:
+            clauses.append(f"{sum(each.bytes for each in self.copied) / 2**20:.3g} MiB more memory")
+        return "; ".join(clauses)
+
+    def facts(self, recording: Recording, timings: Timings) -> dict[str, object]:
+        """Return it in the types of JSON."""
+        stretches = [
+            {
+                "sizes": each.sizes,
+                "threads": each.most_threads,
+                "form": f"{each.copy.value} copy" if each.copy else "in place",
+                "ratio": _ratio_as_used(each, recording, timings),
+            }
+            for each in self.stretches
+        ]
+        layers = [
+            {
+                "outputs": each.layer.key.size.m,
+                "inputs": each.layer.key.size.k,
+                "form": f"{each.type.value} copy",
+                "error": each.error,
+                "bytes": each.bytes,
+            }
+            for each in self.copied
+        ]
+        return {"stretches": stretches, "layers": layers}
+
+
+def _stretches(key: CallKey, ladder: Mapping[int, Rung], copy: Number | None) -> list[Served]:
+    size, rows = key.size, sorted(ladder)
+    ratios = {replace(size, n=n): rung.ratio(copy) for n, rung in ladder.items()}
+    span, lengths = SizeRange(size, replace(size, n=rows[-1])), ([size.m], rows, [size.k])
+    won = stretches_won(span, {key.threads: ratios}, lengths, is_batch=key.is_batch)
+    return [replace(each, copy=copy) for each in won]
+
+
+def _as_used(key: CallKey, recording: Recording, timings: Timings) -> Iterator[tuple[Traced, Rung]]:
+    """Yield the program's calls that differ from these only in rows, each with the nearest rung."""
+    ladder = timings.get(key, {})
+    for each in recording.calls:
+        if ladder and each.key.with_rows(1) == key:
+            yield each, ladder[min(ladder, key=lambda rows: abs(rows - each.size.n))]
+
+
+def _best_type(
+    layer: Layer, recording: Recording, timings: Timings, allowance: Allowance
+) -> Number | None:
+    used, best, least = [*_as_used(layer.key, recording, timings)], None, math.inf
+    for number in allowance.types_for(layer):
+        error = layer.errors.get(number, math.inf)
+        is_allowed = error < math.inf if number is layer.lossless else error <= allowance.error
+        wins = [rung.ratio(number) > FASTER_IN_A_SCAN for _, rung in used]
+        if is_allowed and any(wins):
+            total = sum(
+                row.calls * (rung.ours[number] if has_won else rung.without(number))
+                for (row, rung), has_won in zip(used, wins, strict=True)
+            )
+            if total * _WORTH_MORE_ROUNDING < least:
+                best, least = number, total
+    return best
+
+
+def _ratio_as_used(stretch: Served, recording: Recording, timings: Timings) -> float | None:
+    """Return the gain over PyTorch on the program's own calls among these, if it made any."""
+    key = CallKey(stretch.size, stretch.is_batch, stretch.most_threads).with_rows(1)
+    span, theirs, ours = SizeRange(stretch.size, stretch.last or stretch.size), 0.0, 0.0
+    for row, rung in _as_used(key, recording, timings):
+        if row.size in span and stretch.copy in rung.ours:
+            theirs += row.calls * rung.theirs
+            ours += row.calls * rung.ours[stretch.copy]
+    return round(theirs / ours, 3) if ours else None
