@@ -32,5 +32,5 @@ def step():
 
 
 with torch.inference_mode():
-    for negative, positive in job.timed(step):
+    for negative, positive in job.keep(torch.stack(job.timed(step))):
         print(f"score {positive - negative:.5f}")

@@ -8,8 +8,8 @@ from transformers import AutoModel, AutoTokenizer
 
 NAME = "sentence-transformers/all-MiniLM-L6-v2"
 words = Path(__file__).with_name("page.txt").read_text().split()
-count, length = job.inputs((32, 20), (24, 26))
-sentences = [" ".join(words[9 * at :][:length]) for at in range(count)]
+count, length = job.inputs((32, 20), (24, 26), half=(16, 20), twice=(64, 20))
+sentences = [" ".join(words[9 * at % (len(words) - length) :][:length]) for at in range(count)]
 tokenizer, model = AutoTokenizer.from_pretrained(NAME), job.edited(AutoModel.from_pretrained(NAME))
 
 
@@ -19,5 +19,5 @@ def step():
 
 
 with torch.inference_mode():
-    embeddings = job.timed(step)
+    embeddings = job.keep(job.timed(step))
     print(f"score {(embeddings @ embeddings.T).mean():.5f}")

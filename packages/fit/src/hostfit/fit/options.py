@@ -11,6 +11,7 @@ from hostfit.datafiles.options import option, rest, switch
 from hostfit.tuner import UsageError
 
 MOST_TRIED = 64
+_BITS = "exact", "16", "8"
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ class FitOptions:
         "exact|16|8",
         default="exact",
     )
+    activations: str = option(
+        "Allow its layers' inputs to be rounded too, to no fewer bits than the weights.",
+        "exact|16|8",
+        default="exact",
+    )
 
     def __post_init__(self) -> None:
         for name in ("budget", "memory", "duration", "time_limit"):
@@ -78,9 +84,14 @@ class FitOptions:
                 )
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise UsageError(f"--tolerance must be 0 or more, and {self.tolerance:g} is not")
-        if str(self.weights) not in ("exact", "16", "8"):
+        for name in ("weights", "activations"):
+            if str(value := getattr(self, name)) not in _BITS:
+                raise UsageError(f"--{name} takes exact, 16 or 8, and {value!r} is none of them")
+        if _BITS.index(str(self.activations)) > _BITS.index(str(self.weights)):
+            needed = "8" if str(self.activations) == "8" else "16 or --weights 8"
             raise UsageError(
-                f"--weights takes exact, 16 or 8, and {self.weights!r} is none of them"
+                f"--activations {self.activations} needs --weights {needed}, "
+                "as both are then multiplied as whole numbers."
             )
         if wrong := [each for each in self.accept_status if not 0 <= each < 256]:
             raise UsageError(f"--accept-status must be from 0 to 255, and {wrong[0]} is not")

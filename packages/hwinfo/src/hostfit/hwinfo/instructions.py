@@ -66,6 +66,16 @@ _ASK = bytes.fromhex(
 _ARCH_PRCTL, _GET_PERMISSION, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1022, 0x1023, 18
 
 
+def bit_of(flag: str) -> tuple[int, ...]:
+    """Return CPUID's leaf, subleaf, register and bit for it, or its entry in auxv and its bit."""
+    for place, bits in _CPUID.items():
+        if bit := dict(word.split(":") for word in bits.split()).get(flag):
+            return *place, int(bit)
+    return next(
+        (at, each.split().index(flag)) for at, each in _HWCAPS.items() if flag in each.split()
+    )
+
+
 def enabled(architecture: str) -> set[str] | None:
     """Return the flags among `ASKED` that will run, or None if there is no way to ask."""
     if architecture not in ASKED or sys.maxsize < 1 << 32:

@@ -48,7 +48,7 @@ SETTINGS = {
     "threads": Setting("The most threads for one tuned call.", "tune.library", "int32"),
     "allow_busy": Setting(
         "Use timings although other programs took the CPU.",
-        "tune.library fit profile.check",
+        "tune.library tune.machine fit profile.check",
         "bool",
     ),
 }

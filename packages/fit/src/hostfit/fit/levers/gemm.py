@@ -37,7 +37,7 @@ class TunedKernels(Lever):
         try:
             if not (trace := evidence.observation.trace).rows:
                 raise NoLibrary(_NO_CALLS if share else self.prospect(parts[0], evidence).reason)
-            calls = BlasCalls(program_in(preparation, preparation.work), trace)
+            calls = BlasCalls(program_in(preparation, preparation.work), trace, share or 1)
             with preparation.experiment.step("preload") as summary:
                 part, found = calls.serve(parts[0])
                 facts |= found

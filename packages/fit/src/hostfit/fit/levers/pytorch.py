@@ -40,7 +40,9 @@ class PyTorchKernels(Lever):
     _arithmetic = Arithmetic.CHECKED
 
     def offer(self) -> Offer:
-        return offer_of_kernels(_NAME, "PyTorch's 16-bit products, and narrower weights")
+        return offer_of_kernels(
+            _NAME, "PyTorch's 16-bit products and attention, and narrower weights"
+        )
 
     def arithmetic(self, part: Part) -> Arithmetic:
         return self._arithmetic
@@ -77,14 +79,14 @@ class PyTorchKernels(Lever):
             )
             products_share = self._products_share(calls.tracer())
             summary.append(f"found {counted(len(calls.seen.layers), 'large linear layer')}")
-        if self.options.weights == "exact":
-            self._advice += calls.advice(products_share)
-        elif not calls.seen.layers:
+        if allowances[0].bits and not calls.seen.layers:
             self._advice.append(_NO_LAYERS)
+        if not allowances[0].activation_bits:
+            self._advice += calls.advice(products_share, allowances[0])
         share = products_share * calls.servable_share(allowances[0])
         if share < _LEAST_SHARE and not self.options.thorough:
             raise NoLibrary(f"it could serve only {share:.0%} of the command's time")
-        calls.tune(allowances[0])
+        calls.tune(allowances[0], products_share)
         with preparation.experiment.step("layers") as summary:
             part, facts = self._first_that_keeps_the_answer(calls, calls.plans(allowances))
             summary.append(part.summary)
@@ -93,8 +95,9 @@ class PyTorchKernels(Lever):
     def _allowances(self) -> list[Allowance]:
         """Return what was asked for, and then ever less."""
         error = _USUAL_ERROR if self.options.tolerance is None else self.options.tolerance
-        sixteen = [Allowance(16, error), Allowance(16, 0)]
-        eight = [Allowance(8, error), Allowance(8, error / _STRICTER), *sixteen]
+        inputs = {"8": 8, "16": 16}.get(str(self.options.activations))
+        sixteen = [Allowance(16, error, inputs and 16), Allowance(16, error), Allowance(16, 0)]
+        eight = [*(Allowance(8, each, inputs) for each in (error, error / _STRICTER)), *sixteen]
         return [*{"8": eight, "16": sixteen}.get(str(self.options.weights), ()), Allowance()]
 
     def _products_share(self, tracer: Part | None) -> float:
@@ -136,8 +139,6 @@ class PyTorchKernels(Lever):
 
 
 def _title(plan: ServingPlan) -> str:
-    if eight := plan.rounded.get(8):
-        return f"{counted(len(eight), 'layer')} rounded to 8 bits"
     if plan.rounded:
-        return "weights rounded to 16 bits"
+        return [*plan.rounded][-1]
     return "exact 16-bit copies" if plan.copied else "exact weights on the tuned kernels"

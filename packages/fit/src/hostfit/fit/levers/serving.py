@@ -48,6 +48,7 @@ def program_in(preparation: Preparation, work: Path) -> Program:
         experiment.machine,
         work,
         preparation.cache,
+        preparation.cache.with_name("machine"),
         _Until(experiment.deadline, experiment.observer),
         experiment.options.budget,
         experiment.options.allow_busy,

@@ -9,7 +9,7 @@ COMMANDS = {
         *(flags.show, flags.check, flags.export, flags.import_),
         *(env.init, env.run, env.undo, env.hook),
         *(build.options, build.check, build.configure, build.run),
-        *(tune.library, tune.shapes, tune.report, tune.keys, fit.trace),
+        *(tune.library, tune.machine, tune.shapes, tune.report, tune.keys, fit.trace),
         *(tune_files.merge, tune_files.efficiency, tune_files.massage),
         *(tune_files.diff, tune_files.check),
         *(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hostfit.datafiles import WrongCall, backup_name
-from hostfit.datafiles.options import argument, option, record
+from hostfit.datafiles.options import argument, fill, option, record
 
 from .. import configs, jobs, output, settings
 from ..cli.command import Stop, command
@@ -35,6 +35,22 @@ def library(options: Reporting, **given: Any) -> None:
         view.print_results(report)
     if steps := report.get("left_to_do"):
         raise Stop("\n".join(map(output.printable, steps)))
+
+
+@command("tune.machine", Reporting, job="tuner.host.machine.MachineOptions")
+def machine(options: Reporting, **given: Any) -> None:
+    """Tune this processor's kernels for sizes of every kind, once, ahead of any fit."""
+    from hostfit.hwinfo import probe
+    from hostfit.tuner.host.machine import MachineOptions, tune_machine
+
+    from ..views import tune as view
+
+    asked = fill(MachineOptions, given, settings.reaching("tune.machine"))
+    if fault := settings.unwritable_folder():
+        raise Stop(fault)
+    with view.LiveView() as live:
+        report = tune_machine(probe(), settings.cache_folder() / "machine", asked, live)
+    (output.print_json if options.json else view.print_machine)(report)
 
 
 @record

@@ -71,6 +71,18 @@ def print_results(results: Mapping[str, Any]) -> None:
         print("To use it:", Shell.of_parent().assignments({name: str(value)}).rstrip(";\n"))
 
 
+def print_machine(report: Mapping[str, Any]) -> None:
+    rows = [["Type", "Family", "Classes tuned", "Best GFLOP/s"]]
+    for number, family in report["families"].items():
+        speeds = [each["gflops"] for each in report["classes"] if each["type"] == number]
+        tuned = [*filter(None, speeds)]
+        rows.append([number, family, f"{len(tuned)} of {len(speeds)}", f"{max([0, *tuned]):.0f}"])
+    print_table(rows, "<<>>")
+    state = "were already tuned" if report["cached"] else "are tuned"
+    print(f"\nThe {report['vectors']} kernels {state}, and each fit starts from them.")
+    print(f"Library: {report['library']}")
+
+
 def print_workload(workload: Workload) -> None:
     """The heaviest come first, where the workload tells which they are."""
     calls = [*workload.calls.values()]

@@ -38,7 +38,7 @@ class Comparison:
 
     def where_faster(self) -> list[Served]:
         ratios: dict[tuple[Size, bool], dict[int, float]] = defaultdict(dict)
-        for (size, is_batch, threads), (theirs, ours) in self._seconds.items():
+        for (size, is_batch, threads, _), (theirs, ours) in self._seconds.items():
             ratios[size, is_batch][threads] = theirs / ours
         return [
             served
@@ -50,7 +50,7 @@ class Comparison:
         """Return the refusals of those that lost over enough calls to be believed."""
         return [
             Served(size, threads, threads, is_batch, is_refused=True)
-            for (size, is_batch, threads), ratio in self.sure_ratios.items()
+            for (size, is_batch, threads, _), ratio in self.sure_ratios.items()
             if ratio <= FASTER
         ]
 

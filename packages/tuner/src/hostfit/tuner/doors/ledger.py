@@ -48,10 +48,12 @@ class CallKey(NamedTuple):
     size: Size
     is_batch: bool
     threads: int
+    is_attention: bool = False  # m then counts its keys, and n its queries
 
     def with_rows(self, rows: int) -> "CallKey":
-        """A layer's *rows* are the n of its size."""
-        return self._replace(size=replace(self.size, n=rows))
+        """A layer's *rows* are the n of its size. Attention gets as many keys too."""
+        m = rows if self.is_attention else self.size.m
+        return self._replace(size=replace(self.size, m=m, n=rows))
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Traced:
 
     @property
     def key(self) -> CallKey:
-        return CallKey(self.size, self.batch > 1, self.threads)
+        is_attention = self.routine == "attention"
+        return CallKey(self.size, self.batch > 1 or is_attention, self.threads, is_attention)
 
     @property
     def size(self) -> Size:

@@ -13,6 +13,7 @@ from ..gemm.size_table import SizeTable
 FASTER = 1.03  # a size is served if it gains more than this
 _DOUBT = 1.05  # a scan's sizes stand for those between them too, so they must gain this much more
 FASTER_IN_A_SCAN = FASTER * _DOUBT
+_ATTENTION = 1 << 24  # as in rules.h
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Served:
     last: Size | None = None  # if it is a *stretch*: every size from `size` to this one
     is_refused: bool = False  # instead it is one size that is left out of any stretch
     copy: Number | None = None  # the type of the copy from which the weights are read
+    is_attention: bool = False
 
     @property
     def sizes(self) -> str:
@@ -79,6 +81,7 @@ class RuleTable(NamedTuple):
                 code_of(size.types) << 3 | each.is_batch << 2 | size.a_along_k << 1 | size.b_along_k
             )
             kind |= each.copy.traits.code << 19 if each.copy else 0
+            kind |= _ATTENTION if each.is_attention else 0
             m, n, k = (first if first == last else 0 for first, last in zip(low, high, strict=True))
             in_use |= 1 << ((not m) | (not n) << 1 | (not k) << 2)
             rest = kind, each.fewest_threads, each.most_threads, int(not each.is_refused)
@@ -99,7 +102,8 @@ def served_in(boxes: Iterable[Sequence[int]]) -> Iterator[Served]:
             is_batch=bool(kind & 4),
             last=None if last == [m, n, k] else SizeRange(size, size).at(last),
             is_refused=not is_served,
-            copy=Number.with_code(kind >> 19),
+            copy=Number.with_code(kind % _ATTENTION >> 19),
+            is_attention=bool(kind & _ATTENTION),
         )
 
 

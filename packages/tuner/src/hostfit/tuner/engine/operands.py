@@ -26,11 +26,18 @@ class RandomProduct:
         def uniform(*shape: int) -> Matrix:
             return random_numbers(random, shape[::-1], types.sums).T
 
-        dtype = np.dtype(types.a.traits.dtype)
-        self.levels = int(np.iinfo(dtype).max) if dtype.kind == "i" else 0
+        self.levels, block = types.a.traits.levels, types.a.traits.block
         a = uniform(k, m) if size.a_along_k else uniform(m, k)
-        self.a = stored(a * self.levels if self.levels else a, types.a)
-        self.b = stored(uniform(k, n) if size.b_along_k else uniform(n, k), types.b)
+        b = uniform(k, n) if size.b_along_k else uniform(n, k)
+        if block:  # A is whole numbers with a factor for each block, and rounding leaves B as it is
+            self.factors = random.integers(1, 256, (m, -(-k // block)), np.uint8).T
+            self.wholes = (a * self.levels).astype(np.int16)
+            self.a = self.wholes * self.factors.astype(np.float32).repeat(block, 0)[:k]
+            b = np.sign(b) * (uniform(-(-k // block), n) / 4 + 0.75).repeat(block, 0)[:k]
+            self.levels *= 255
+        else:
+            self.a = stored(a * self.levels if self.levels else a, types.a)
+        self.b = stored(b, types.b)
         self.first_c = stored(uniform(m, n), types.c)
         self.scales = (uniform(m) + 3) / (4 * self.levels) if self.levels else None
         self.bias = uniform(m) if has_bias else None

@@ -6,7 +6,8 @@ from pathlib import Path
 from .numbers import Number, Types
 
 FOLDER = Path(__file__).parent
-SOURCES = [FOLDER / name for name in ("product.h", "hostfit_gemm.h", "size_table.h", "numbers.py")]
+_FILLED_IN, _COPIED = ("product.h", "hostfit_gemm.h"), ("size_table.h", "attention.h")
+SOURCES = [FOLDER / name for name in (*_FILLED_IN, *_COPIED, "numbers.py")]
 
 
 def write_headers(folder: Path) -> None:
@@ -21,12 +22,13 @@ def write_headers(folder: Path) -> None:
         lines.append(f"#define TYPES_OF_{number.traits.c_name} ((struct types){{{names}}})")
     public = (each for each in Number if each.traits.sums is Number.F32)
     types = ", ".join(f"HOSTFIT_{each.name} = {each.traits.code}" for each in public)
-    for name in "product.h", "hostfit_gemm.h":
+    for name in _FILLED_IN:
         text = (FOLDER / name).read_text()
         (folder / name).write_text(
             text.replace("@NUMBERS@", "\n".join(lines)).replace("@TYPES@", types)
         )
-    shutil.copyfile(FOLDER / "size_table.h", folder / "size_table.h")
+    for name in _COPIED:
+        shutil.copyfile(FOLDER / name, folder / name)
 
 
 def code_of(types: Types) -> int:

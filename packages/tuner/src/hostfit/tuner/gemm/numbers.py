@@ -10,6 +10,9 @@ class Number(enum.Enum):
     F16 = "f16"
     BF16 = "bf16"
     I8 = "i8"  # for weights alone, with a scale for each row of A
+    # Weights in panels, which round the other operand to as many bits as they are multiplied.
+    Q8 = "q8"
+    Q12 = "q12"
 
     @classmethod
     def named(cls, text: str) -> "Number | None":
@@ -30,6 +33,10 @@ class Number(enum.Enum):
         return self.traits.bytes
 
     @property
+    def bits(self) -> int:
+        return self.traits.levels.bit_length() + 1 if self.traits.levels else 8 * self.bytes
+
+    @property
     def letter(self) -> str:
         return self.traits.letter
 
@@ -45,9 +52,11 @@ class Traits(NamedTuple):
     sums: Number  # in which its products are added up
     code: int  # its `hostfit_type`, which packed weights and rules store; 0 if it is not narrow
     aliases: str  # the first is PyTorch's name
+    levels: int = 0  # if it is for weights alone: a scale brings the largest to this whole number
+    block: int = 0  # if it is in panels: so many numbers along k share a scale
 
 
-_F32, _F64, _F16, _BF16, _I8 = Number
+_F32, _F64, _F16, _BF16, _I8, _Q8, _Q12 = Number
 _TABLE = {
     _F32: Traits(
         4, "s", "float", "float", "float32", 2**-24, 2**-126, _F32, 0, "float32 fp32 float single"
@@ -59,7 +68,9 @@ _TABLE = {
         2, "h", "_Float16", "__half", "float16", 2**-11, 2**-14, _F32, 1, "float16 fp16 half"
     ),
     _BF16: Traits(2, "b", "__bf16", "__nv_bfloat16", "uint16", 2**-8, 2**-126, _F32, 2, "bfloat16"),
-    _I8: Traits(1, "i", "int8_t", "int8_t", "int8", 0, 1, _F32, 3, "int8 s8"),
+    _I8: Traits(1, "i", "int8_t", "int8_t", "int8", 0, 1, _F32, 3, "int8 s8", 127),
+    _Q8: Traits(1, "q", "q8_t", "", "uint8", 0, 1, _F32, 4, "", 127, 32),
+    _Q12: Traits(2, "w", "q12_t", "", "int16", 0, 1, _F32, 5, "", 2047, 128),
 }
 _SPELLINGS = {
     name: number
@@ -79,14 +90,14 @@ class Types(NamedTuple):
     @classmethod
     def of(cls, number: Number) -> "Types":
         """Return those of a product in which all matrices have one type, if they can have it."""
-        others = _F32 if number is _I8 else number
+        others = _F32 if number.traits.levels else number
         return cls(number, others, others, number.traits.sums)
 
     @property
     def fault(self) -> str | None:
         """Say why no kernel can have these."""
-        if _I8 in self[1:]:
-            return "only the weights, which are A or in a row-major product B, can be i8"
+        if name := next((each.value for each in self[1:] if each.traits.levels), None):
+            return f"only the weights, which are A or in a row-major product B, can be {name}"
         if _F64 in self and {*self} != {_F64}:
             return "f64 cannot be mixed with another type"
         return None if self.sums in (_F32, _F64) else "sums are formed in f32 or f64"

@@ -23,6 +23,7 @@ _SCANNED_COARSELY = sorted({*_DOUBLINGS, *(each + 1 for each in _DOUBLINGS), 6, 
 _MOST_FLOPS = 4e9  # of one call in a traced range, which keeps its scan to seconds
 _MANY = 6  # sizes that differ in one length alone: too many to be the layers of one model
 _LEAST_WEIGHT, _WIDEST_HEAD = 128 * 128, 256
+_HEADS = range(16, 129, 16)  # the usual widths
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def ranges_among(sizes: Iterable[Size]) -> dict[SizeRange, list[Size]]:
     """Find those that a program's sizes belong to. Each reaches from 1 to well past its members."""
     groups: dict[tuple[tuple[int, ...], Size], list[Size]] = defaultdict(list)
     for size, varying in product(sizes, [(1,), (0,), (2,), (0, 1), (1, 2), (0, 2)]):
-        if size.flops <= _MOST_FLOPS:
+        if size.flops <= _MOST_FLOPS or varying == (1,):
             groups[varying, _with_lengths(size, varying, 1)].append(size)
     ranges, taken = {}, set[Size]()
     for varying, first in sorted(groups, key=lambda key: (-len(groups[key]), len(key[0]))):
@@ -86,7 +87,23 @@ def ranges_among(sizes: Iterable[Size]) -> dict[SizeRange, list[Size]]:
         if members and _is_range(members, varying):
             ranges[SizeRange(first, _last_of(members, varying))] = members
             taken.update(members)
+    # What is left may be layers that met large batches, or attention that met one length.
+    for (varying, first), sizes_there in groups.items():
+        members = [size for size in sizes_there if size not in taken]
+        if members and (_is_layer(first, varying) or _is_attention(members[0], varying)):
+            ranges[SizeRange(first, _last_of(members, varying))] = members
     return ranges
+
+
+def _is_layer(size: Size, varying: Sequence[int]) -> bool:
+    return varying == (1,) and min(size.m, size.k) ** 2 >= _LEAST_WEIGHT
+
+
+def _is_attention(size: Size, varying: Sequence[int]) -> bool:
+    lengths = [size.dimensions[at] for at in varying]
+    width = math.prod(size.dimensions) // math.prod(lengths)
+    is_square = varying in ((0, 1), (1, 2)) and lengths[0] == lengths[1] != width
+    return is_square and width in _HEADS and not _is_layer(size, (1,))
 
 
 def _is_range(members: Sequence[Size], varying: Sequence[int]) -> bool:
@@ -96,14 +113,17 @@ def _is_range(members: Sequence[Size], varying: Sequence[int]) -> bool:
         fewer, more = sorted(len(set(each)) for each in values)
         is_regular = values[0] == values[1] or len(members) >= _MANY
         return fixed[0] <= _WIDEST_HEAD and fewer >= max(2, more / 2) and is_regular
+    # Layers of several widths that meet one batch differ in m or k alone too.
+    is_small = (1 if varying == (1,) and len(members) > 1 else 4) * min(values[0]) <= min(fixed)
     if len(members) == 1:  # a weight that meets one small batch may well meet others
-        return 4 * values[0][0] <= min(fixed) and math.prod(fixed) >= _LEAST_WEIGHT
-    return min(values[0]) <= min(fixed) or len(members) >= _MANY
+        return is_small and math.prod(fixed) >= _LEAST_WEIGHT
+    return is_small or len(members) >= _MANY
 
 
 def _last_of(members: Sequence[Size], varying: Sequence[int]) -> Size:
     seen = max(size.dimensions[at] for size in members for at in varying)
     length = max(16 * seen, 1024) if len(varying) == 1 else max(4 * seen, 64)
+    length = min(length, 1024) if varying == (1,) else length  # more rows are served by the trend
     affordable = (_MOST_FLOPS / _with_lengths(members[0], varying, 1).flops) ** (1 / len(varying))
     return _with_lengths(members[0], varying, max(2, min(length, int(affordable), MAX_DIMENSION)))
 

@@ -251,14 +251,16 @@ def _types(cells: Mapping[str, str], matrices: str) -> list[Number]:
     usual = Types.of(_number(cells.get("type") or "f32"))
     pairs = zip(matrices, usual, strict=False)
     types = [_number(cells.get(f"type_{letter}") or each.value) for letter, each in pairs]
-    if usual.a is Number.I8 and types[0] is not Number.I8:
-        raise ValueError(f"the type is i8, but type_{matrices[0]} gives the weights another")
+    if usual.a.traits.levels and types[0] is not usual.a:
+        name = usual.a.value
+        raise ValueError(f"the type is {name}, but type_{matrices[0]} gives the weights another")
     return types
 
 
 def _number(text: str) -> Number:
     if not (number := Number.named(text)):
-        raise ValueError(f"the type is {text!r}; write f32, f64, f16, bf16 or i8")
+        *others, last = (each.value for each in Number)
+        raise ValueError(f"the type is {text!r}; write {', '.join(others)} or {last}")
     return number
 
 

@@ -16,10 +16,13 @@ from ..engine.trials import Trial
 from ..engine.worker import extend_timeout
 from ..gemm import Number, Size
 from . import native
+from .classes import is_warm
 from .core import BLAS_TYPES, Core
 from .kernels import Kernel, KernelPlan
 from .operands import ColdMemory, Operands
 from .scan import Scan
+
+_SECONDS_TO_TIME = 0.05
 
 
 class HostBench(KernelBench[Kernel]):
@@ -76,6 +79,10 @@ class HostBench(KernelBench[Kernel]):
         pools = range(len(timers)) if self._threads > 1 else ()
         return [*map(min, interleaved([*map(self._undisturbed, timers)], seconds, 3, pools=pools))]
 
+    def time(self, library: Path, size: Size) -> float:
+        timer = self._library_timer(library, native.problem_of(self._operands_for(size)), size)
+        return min(interleaved([self._undisturbed(timer)], _SECONDS_TO_TIME, 3)[0])
+
     def scan(self, library: Path, sizes: Sequence[Size], batch: int) -> list[float]:
         self._operands = None  # free them first
         return Scan(sizes, batch, self._cold).ratios(
@@ -92,13 +99,20 @@ class HostBench(KernelBench[Kernel]):
         timing = partial(function, ctypes.c_long(100_000))
         return max(self._stopwatch.time(timing) for _ in range(200))
 
+    def bandwidth(self) -> float:
+        """Return the bytes that one core reads in a second from beyond the caches."""
+        function = self._load(self._folder / Number.F32.value / "timers.so").read_bytes
+        function.restype, memory = ctypes.c_double, b"\1" * self._cold.least_bytes
+        timing = partial(function, memory, ctypes.c_long(len(memory)))
+        return max(self._stopwatch.time(timing) for _ in range(10))
+
     def _undisturbed(self, timer: Timer) -> Timer:
         return self._stopwatch.undisturbed(timer)
 
     def _operands_for(self, size: Size) -> Operands:
         if not self._operands or self._operands.size != size:
             self._operands = None  # free the old ones first
-            self._operands = operands = Operands(size, cold=self._cold)
+            self._operands = operands = Operands(size, cold=None if is_warm(size) else self._cold)
             self._rotation = native.Rotation(operands.copies, 0, *operands.steps)
         return self._operands
 

@@ -7,7 +7,9 @@ from functools import cache
 from itertools import product
 
 from ..gemm import Size
+from ..gemm.ranges import SizeRange
 from ..gemm.size_table import Key, SizeTable
+from .classes import class_of
 from .core import STORAGE_BITS, Core
 from .kernels import Axis, Form, KernelPlan, Tile
 
@@ -39,6 +41,10 @@ class TunedSize:
     @property
     def key(self) -> Key:
         return *self.plan.size.dimensions, _kind_of(self.plan.size)
+
+    @property
+    def span(self) -> SizeRange | None:
+        return class_of(self.plan.size)
 
     @property
     def driver(self) -> str:
@@ -88,7 +94,11 @@ def _small_sizes(plans: Iterable[KernelPlan]) -> set[Size]:
 def _tiles_within_reach(plan: KernelPlan) -> Iterator[Tile]:
     """Yield its own tile functions, and those that it needs at the sizes around it."""
     kernel, (rows, cols) = plan.kernel, plan.axes
-    shapes = product(_pieces(rows.units, kernel.rows), _pieces(cols.units, kernel.cols))
+    reaches = [[max(1, round(axis.units * each)) for each in _REACH] for axis in (rows, cols)]
+    if span := class_of(plan.size):
+        ends = (replace(plan, size=each).axes for each in (span.first, span.last))
+        reaches = [[first.units, last.units] for first, last in zip(*ends, strict=True)]
+    shapes = product(_pieces(*reaches[0], kernel.rows), _pieces(*reaches[1], kernel.cols))
     kinds = {grid[0][0].kind for grid in (plan.tiles, plan.copying) if grid[0][0]}
     for (height, width), kind in product(shapes, kinds):
         yield replace(kind, rows=height, cols=width)
@@ -97,8 +107,7 @@ def _tiles_within_reach(plan: KernelPlan) -> Iterator[Tile]:
 
 
 @cache
-def _pieces(units: int, piece: int) -> set[int]:
-    shortest, longest = (max(1, round(units * each)) for each in _REACH)
+def _pieces(shortest: int, longest: int, piece: int) -> set[int]:
     pieces = set()
     # A long axis is always cut into the same two pieces.
     for length in range(shortest, longest + 1)[: 2 * piece * piece]:
@@ -130,4 +139,8 @@ def _general_shapes(core: Core) -> dict[str, Shapes]:
     for number, (name, tile) in product(core.narrow_types, {"sweeps": sweep, "dots": dot}.items()):
         narrow = replace(tile, fetches_a=True, narrow=number, is_whole=tile is dot)
         shapes[f"{number.value}_{name}"] = up_to(narrow, tile.rows - 1)
+    for number in core.panel_types:
+        fitting = (each for each in product((1, 2), range(1, 7)) if core.holds_panels(*each))
+        rows, cols = max(fitting, key=lambda each: each[0] * each[1])
+        shapes[f"{number.value}_panels"] = up_to(Tile(Form.PANEL, rows, cols, narrow=number))
     return shapes

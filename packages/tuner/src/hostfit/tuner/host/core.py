@@ -6,10 +6,11 @@ from hostfit.hwinfo import Machine, VectorUnit
 
 from ..gemm import Number
 from ..gemm.numbers import Types
-from .families import Family, choose_families, narrow_types, sum_types
+from .families import Family, choose_families, narrow_types, panel_types, sum_types
 
 BLAS_TYPES = tuple(map(Types.of, sum_types()))  # those of the standard routines
-STORAGE_BITS = narrow_types()[-1].traits.code.bit_length()
+STORAGE_BITS = max(each.traits.code for each in Number).bit_length()
+PANEL_LINES, MOST_PANELS, MOST_PANEL_COLUMNS = 16, 4, 12  # as in panels.h
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Core:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (*self.unit.needs, *(name for each in self.families for name in each.needs))
+        """Where one is lacking, some of the library's types are multiplied by plain loops."""
+        own = (name for each in self.numbers for name in self.family_of(each).needs)
+        return tuple(dict.fromkeys([*self.unit.needs, *own]))
 
     @property
     def compiler_flags(self) -> tuple[str, ...]:
@@ -44,7 +47,11 @@ class Core:
     @property
     def narrow_types(self) -> tuple[Number, ...]:
         own = tuple(each for each in narrow_types() if each.traits.sums is self.number)
-        return own if set(own) & set(self.numbers) else ()
+        return own if set(own) & set(self.numbers) or self.panel_types else ()
+
+    @property
+    def panel_types(self) -> tuple[Number, ...]:
+        return tuple(n for n in panel_types() if n in self.numbers and n.traits.sums is self.number)
 
     @property
     def lanes(self) -> int:
@@ -61,3 +68,9 @@ class Core:
     def holds(self, rows: int, cols: int) -> bool:
         """Whether a tile fits: its sums, its shorter side, and one vector of the longer side."""
         return rows * cols + min(rows, cols) + 1 <= self.unit.registers
+
+    def holds_panels(self, panels: int, cols: int) -> bool:
+        """Likewise for whole numbers. Without an instruction that adds, products need one more."""
+        rows = panels * PANEL_LINES // self.lanes
+        is_allowed = panels <= MOST_PANELS and cols <= MOST_PANEL_COLUMNS
+        return is_allowed and rows * cols + rows + 2 <= self.unit.registers

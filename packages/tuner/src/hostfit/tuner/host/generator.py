@@ -10,7 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hostfit.hwinfo import instructions
+
 from .. import inspection
+from ..gemm import Number
 from ..gemm.header import write_headers
 from .contents import Contents
 from .core import STORAGE_BITS, Core
@@ -25,7 +28,7 @@ RUNTIME, TEMPLATES = map(Path(__file__).with_name, ("runtime", "templates"))
 # GCC contracts a * b + c into one instruction by default and Clang only in part, so say it.
 FLAGS = ("-O2", "-std=gnu11", "-ffp-contract=fast", "-fPIC", "-pthread")
 
-DRIVER_SOURCES = ("driver.c", "pack.c", "convert.c")
+DRIVER_SOURCES = ("driver.c", "pack.c", "convert.c", "panels.c")
 THREAD_SOURCES = ("workspace.c", "threads.c", "pool.c")  # the same for every type
 _PORTABLE_SOURCES = ("plain.c", "batch.c")
 _TILES_PER_FILE = 16  # several files, so that they compile side by side
@@ -45,15 +48,15 @@ def write_driver(folder: Path, core: Core) -> None:
         shutil.copyfile(path, folder / path.name)
     for number in sum_types():
         (folder / number.value).mkdir(exist_ok=True)
-        for name in ("number.h", "conversions.h", "vectors.h", "widen.h"):
+        for name in ("number.h", "conversions.h", "vectors.h", "widen.h", "integers.h"):
             (folder / number.value / name).write_text(_render(name, core.with_number(number)))
 
 
 def tile_source(tiles: Iterable[Tile], core: Core) -> str:
     """A tile function comes from the family of the type that it reads."""
-    owned = ((tile, core.family_of(tile.narrow or core.number)) for tile in tiles)
+    owned = ((tile, core.family_of(tile.narrow or tile.pairs or core.number)) for tile in tiles)
     functions = (_render(f"{tile.template}.c", core, [own], tile=tile) for tile, own in owned)
-    return "\n".join(['#include "widen.h"\n', *functions])
+    return "\n".join(['#include "integers.h"\n#include "widen.h"\n', *functions])
 
 
 def write_library(
@@ -69,11 +72,13 @@ def write_library(
             continue
         names = _write_kernels(folder / number.value, own, core.with_number(number), threads)
         kernels = [*DRIVER_SOURCES, "nearest.c", *(f"{number.value}/{name}" for name in names)]
-        entries = ["entry.c", "mixed.c"] if core.with_number(number).narrow_types else ["entry.c"]
+        kernels += ["attention.c"] if number is Number.F32 else []
+        mixed = ["mixed.c", "weights.c"] if core.with_number(number).narrow_types else []
+        entries = ["entry.c", *mixed]
         sources[number.value] = Sources(kernels, _PORTABLE_SOURCES, entries)
     values = {
         "numbers": [each for each in sum_types() if each.value in sources],
-        "needs": core.needs,
+        "bit_of": instructions.bit_of,
         "flags": FLAGS,
         "vector_flags": core.compiler_flags,
         "thread_sources": THREAD_SOURCES,

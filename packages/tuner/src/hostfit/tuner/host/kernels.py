@@ -12,6 +12,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..gemm import Number, Size
+from .core import MOST_PANEL_COLUMNS, MOST_PANELS, PANEL_LINES
 
 
 # The members of these three are in the order of their namesakes in gemm.h.
@@ -19,6 +20,7 @@ class Form(enum.Enum):
     OUTER = "outer"  # vectors run down C, and numbers of B are broadcast
     PAIRED = "paired"  # likewise, with two steps of k in each vector
     DOT = "dot"  # vectors run along k
+    PANEL = "panel"  # an outer product of whole numbers, which is all that a panel type has
 
 
 class Packing(enum.Enum):
@@ -56,6 +58,7 @@ class Kernel:
     threads_m: int = 1
     threads_n: int = 1
     edge: bool = False
+    pairs: bool = False
 
     @property
     def threads(self) -> int:
@@ -81,6 +84,7 @@ class Kernel:
             packed and f"pack {packed}",
             self.kc and f"k{self.kc}",
             self.edge and "edge",
+            self.pairs and "native",
             self.threads > 1 and f"{self.threads} threads",
         ]
         return " ".join(word for word in words if isinstance(word, str) and word)
@@ -101,6 +105,7 @@ class Tile:
     narrow: Number | None = None  # the type from which it widens A
     fetches_source: bool = False
     is_whole: bool = False  # what it prefetches is whole lines along k
+    pairs: Number | None = None  # the type of which each of its numbers is two
 
     @property
     def kind(self) -> "Tile":
@@ -127,6 +132,7 @@ class Tile:
                 f"{self.rows}x{self.cols}" + (f"x{self.steps}" if self.steps else ""),
                 *filter(traits.get, traits),
                 *([self.narrow.value] if self.narrow else []),
+                *([f"{self.pairs.value}_pairs"] if self.pairs else []),
             ]
         )
 
@@ -185,7 +191,16 @@ def axes(
 
 
 def _rows_in_a_vector(form: Form, lanes: int) -> int:
-    return {Form.OUTER: lanes, Form.PAIRED: lanes // 2, Form.DOT: 1}[form]
+    return {Form.OUTER: lanes, Form.PAIRED: lanes // 2, Form.DOT: 1}.get(form, PANEL_LINES)
+
+
+def in_pairs(size: Size) -> Size | None:
+    """Return what a size is to the driver, if each two of its numbers along k can count as one."""
+    a, b, c, sums = size.types
+    fits = a is b and 2 * a.bytes == sums.bytes and size.a_along_k and size.b_along_k
+    if not fits or size.k % 2:
+        return None
+    return replace(size, k=size.k // 2, type=sums, type_b=sums, type_c=c)
 
 
 Grid = list[list[Tile | None]]  # [one row fewer][one column fewer]; None where none is needed
@@ -205,20 +220,26 @@ class KernelPlan:
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
-        kernel = self.kernel
-        return axes(self.size, kernel.form, kernel.transposed, self.lanes, kernel.edge)
+        kernel, size = self.kernel, (self.kernel.pairs and in_pairs(self.size)) or self.size
+        return axes(size, kernel.form, kernel.transposed, self.lanes, kernel.edge)
 
     @property
     def can_have_edge(self) -> bool:
         """Whether its blocks suit dot products, should some rows be left past the last vector."""
         kernel = self.kernel
-        is_deep = not kernel.steps and not 0 < kernel.kc < self.lanes
+        is_deep = not kernel.steps and not kernel.pairs and not 0 < kernel.kc < self.lanes
         return kernel.form is Form.OUTER and self.axes[1].along_k and is_deep
 
     @property
     def fault(self) -> str | None:
         """Why the driver cannot run this plan, or None if it can."""
         kernel, (rows, cols) = self.kernel, self.axes
+        if kernel.pairs:
+            if kernel.edge or not (size := in_pairs(self.size)):
+                return "pairs need an even k, no edge, and one 16-bit type that lies along k"
+            return KernelPlan(size, replace(kernel, pairs=False), self.vector_bits).fault
+        if (kernel.form is Form.PANEL) != bool(self.size.type.traits.block):
+            return "panels and their types go only with each other"
         if not (1 <= kernel.rows <= 32 and 1 <= kernel.cols <= 32):
             return "a tile has 1 to 32 rows and columns"
         if (rows.even(kernel.rows), cols.even(kernel.cols)) != (kernel.rows, kernel.cols):
@@ -230,6 +251,8 @@ class KernelPlan:
             return "threads_m must be from 1 to the number of strips"
         if not 1 <= kernel.threads_n <= cols.strips(kernel.cols):
             return "threads_n must be from 1 to the number of strips"
+        if kernel.form is Form.PANEL:
+            return self._panel_fault(rows, cols)
         is_streamed = kernel.form is Form.OUTER and kernel.pack_a is Packing.IN_PLACE
         if kernel.steps and not (is_streamed and 0 < kernel.steps <= 16 and not kernel.fetch_b):
             return "a sweep is an outer product of up to 16 steps, with A in place"
@@ -250,6 +273,17 @@ class KernelPlan:
             Form.PAIRED: self._paired_fault,
             Form.DOT: self._dot_fault,
         }[kernel.form](rows, cols)
+
+    def _panel_fault(self, rows: Axis, cols: Axis) -> str | None:
+        kernel = self.kernel
+        if not (rows.along_k and cols.along_k):
+            return "panels need both operands along k"
+        if kernel.rows > MOST_PANELS or kernel.cols > MOST_PANEL_COLUMNS:
+            return f"a tile has at most {MOST_PANELS} panels and {MOST_PANEL_COLUMNS} columns"
+        own = {name: vars(kernel)[name] for name in ("distance", "nc", "threads_m", "threads_n")}
+        if kernel != Kernel(Form.PANEL, False, kernel.rows, kernel.cols, **own):
+            return f"of a kernel's options, panels have only {', '.join(own)}"
+        return None
 
     def _outer_fault(self, rows: Axis, _: Axis) -> str | None:
         if self.kernel.rows == 1 and rows.length > self.lanes and rows.length % self.lanes:
@@ -323,6 +357,7 @@ class KernelPlan:
                 plain,
                 fetches_source=kernel.fetch_a is Prefetch.NEXT_BLOCK,
                 is_whole=fetches_lines and not kernel.kc,
+                pairs=self.size.type if kernel.pairs else None,
             )
 
         return [[tile(i, j) for j in (0, 1)] for i in (0, 1)]

@@ -66,7 +66,7 @@ def problem_of(operands: Operands, alpha: float = 1, beta: float = 0) -> Any:
         return matrix.ctypes.data, leading_dimension(matrix)
 
     size, (type_a, type_b, type_c, sums) = operands.size, operands.size.types
-    a = Operand(*place(operands.a), size.a_along_k, type_a.traits.code)
+    a = Operand(*place(operands.stored_a), size.a_along_k, type_a.traits.code)
     b = Operand(*place(operands.b), size.b_along_k, type_b.traits.code)
     problem = problem_type(sums)(*size.dimensions, a, b, *place(operands.c), alpha, beta)
     scales, bias = (x if x is None else x.ctypes.data for x in (operands.scales, operands.bias))

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..engine.operands import UNTOUCHED, Matrix, RandomProduct, as_float64, stored
 from ..gemm import Number, Size
+from .core import PANEL_LINES
 
 _GUARD = 64  # numbers on either side of a matrix
 
@@ -48,11 +49,13 @@ class Operands(RandomProduct):
         self.copies = 1 + (cold.least_bytes if cold else 0) // copy_bytes
         counts = (self.copies, 1) if size.m >= size.n else (1, self.copies)
         # NaN around A and B shows in the answer if a kernel lets a stray number in.
-        a = _allocate(self.a.shape, types.a, padding, self.levels or np.nan, counts[0], cold)[0]
+        weights = _panels(self) if types.a.traits.block else self.a
+        filling = types.a.traits.levels or np.nan
+        a = _allocate(weights.shape, types.a, padding, filling, counts[0], cold)[0]
         b = _allocate(self.b.shape, types.b, padding, np.nan, counts[1], cold)[0]
         c, self._around_c = _allocate((size.m, size.n), types.c, padding, UNTOUCHED, 1, None)
-        a[:], b[:] = self.a, self.b
-        self.a, self.b, self.c = a[0], b[0], c[0]
+        a[:], b[:] = weights, self.b
+        self.stored_a, self.b, self.c = a[0], b[0], c[0]
         self.steps = [each.strides[0] // each.itemsize if len(each) > 1 else 0 for each in (a, b)]
 
     def check(
@@ -80,6 +83,19 @@ class Operands(RandomProduct):
         return f"an error of {worst:.3g}, where {allowed:.3g} is allowed"
 
 
+def _panels(product: RandomProduct) -> Matrix:
+    """Return A as docs/host.md lays it out, with a column for each panel."""
+    number, (m, _, k) = product.size.type, product.size.dimensions
+    wholes = np.pad(product.wholes.T, ((0, -m % PANEL_LINES), (0, -k % 32)))
+    numbers = (wholes + (128 if number.bytes == 1 else 0)).astype(number.traits.dtype, order="C")
+    factors = np.pad(product.factors.T, ((0, -m % PANEL_LINES), (0, -len(product.factors) % 4)))
+    pieces = (
+        each.reshape(len(wholes) // PANEL_LINES, PANEL_LINES, -1).swapaxes(1, 2).copy()
+        for each in (factors, numbers.view(np.uint32))
+    )
+    return np.hstack([each.reshape(len(each), -1).view(numbers.dtype) for each in pieces]).T
+
+
 def leading_dimension(matrix: Matrix) -> int:
     return int(matrix.strides[1]) // matrix.itemsize
 
@@ -95,7 +111,7 @@ def _allocate(
     """Return some matrices along a first axis, and the filled numbers around the first.
 
     Each starts 16 bytes past a cache line, in ordinary pages, as large blocks from malloc do.
-    Alignment changes which kernel wins.
+    Panels start on one, as their maker is told to have them. Alignment changes which kernel wins.
     """
     (rows, columns), real = shape, np.dtype(number.traits.dtype)
     count = (rows + padding) * columns
@@ -103,7 +119,8 @@ def _allocate(
     room = cold.take if cold and copies > 1 else bytearray
     memory = np.frombuffer(room(real.itemsize * (copies * step + 2 * _GUARD)), real)
     memory[:] = stored(filling, number)
-    start = _GUARD + (16 - memory.ctypes.data) % 64 // real.itemsize
+    offset = 0 if number.traits.block else 16
+    start = _GUARD + (offset - memory.ctypes.data) % 64 // real.itemsize
     strides = [each * real.itemsize for each in (step, 1, rows + padding)]
     padded = as_strided(memory[start:], (copies, rows + padding, columns), strides)
     return padded[:, :rows], [memory[:start], memory[start + count :], padded[0, rows:]]

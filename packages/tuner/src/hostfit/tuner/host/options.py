@@ -19,6 +19,7 @@ class HostOptions(EngineOptions):
     blas: Path | None = option("The program's BLAS library, to beat. Default: numpy's.", "FILE")
     cold_bytes: int = 0  # what a trace saw between two uses of an operand; `cold` takes the most
     numbers: tuple[Number, ...] = tuple(Number)  # to have kernels; a fit needs only its own
+    start: Path | None = None  # a logic file whose kernels count as stored
     allow_busy: bool = switch("Use timings although other programs took the CPU.")
 
     def __post_init__(self) -> None:

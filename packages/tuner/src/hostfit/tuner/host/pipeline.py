@@ -5,20 +5,22 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hostfit.buildcfg import Problem, job_count
 from hostfit.datafiles import counted
+from hostfit.hwinfo import Machine
 
 from ..doors.blas.build import PRELOAD
 from ..engine.backend import ToolchainFinder, read_kernel
 from ..engine.logic import Logic
-from ..engine.pipeline import INSTALL, SOURCE, EnginePipeline, EngineTarget
+from ..engine.pipeline import INSTALL, MERGE, SOURCE, EnginePipeline, EngineTarget
 from ..gemm import Size, Trans
+from ..pipeline.policy import Policy, Tally
 from ..pipeline.stages import Outcome, RunningStage, Stage, StageResult
 from ..pipeline.workfolder import Record
 from .core import BLAS_TYPES
-from .families import narrow_types, sum_types
+from .families import narrow_types, panel_types, sum_types
 from .kernels import Kernel, KernelPlan
 from .library import ARCHIVE_IN_PREFIX, build_library
 from .options import HostOptions
@@ -35,8 +37,21 @@ class HostTarget(EngineTarget):
     ALL_STAGES = (*EngineTarget.ALL_STAGES, "preload")
 
 
+class Kernels(NamedTuple):
+    """The files of a built library."""
+
+    library: Path
+    archive: Path
+    logic: Path
+
+    @classmethod
+    def in_work(cls, work: Path) -> "Kernels":
+        library = work / INSTALL / "lib" / HostPipeline.LIBRARY
+        return cls(library, work / ARCHIVE, work / MERGE / "host.yaml")
+
+
 class HostPipeline(EnginePipeline[HostOptions]):
-    NUMBERS = (*sum_types(), *narrow_types())
+    NUMBERS = (*sum_types(), *narrow_types(), *panel_types())
     LIBRARY = "libhostfit_gemm.so"
     # Sizes that take each branch of the kernel for untuned sizes.
     UNTUNED = tuple(
@@ -49,13 +64,29 @@ class HostPipeline(EnginePipeline[HostOptions]):
             (75, 7, 99),
             (211, 59, 1103),
         )
-        for number in (*sum_types(), *narrow_types())
-        for trans_a in Trans
+        for number in (*sum_types(), *narrow_types(), *panel_types())
+        for trans_a in ([Trans.T] if number.traits.block else Trans)
         for trans_b in (Trans if number.traits.sums is number else [Trans.N])
     )
 
+    @classmethod
+    def on(cls, machine: Machine, work: Path, options: HostOptions, until: str) -> "HostPipeline":
+        """Return one for hostfit's own use, whose newest winners always replace the stored."""
+        target = HostTarget("host", "host", "", HostTarget.ALL_STAGES, Policy.FORCED, "")
+        return cls(target, machine, work, options, until=until)
+
+    @property
+    def sizes(self) -> list[Size]:
+        return [*self._sizes]
+
+    def _stored(self) -> Logic:
+        if not self.options.start:
+            return super()._stored()
+        return super()._stored().merged(self._logic_in(self.options.start), Policy.FORCED, Tally())
+
     def _has_kernels(self, size: Size) -> bool:
-        return not size.types.fault
+        is_layer = size.a_along_k and size.b_along_k
+        return not size.types.fault and (is_layer or not size.type.traits.block)
 
     @property
     def _toolchain_finder(self) -> ToolchainFinder:
@@ -84,8 +115,10 @@ class HostPipeline(EnginePipeline[HostOptions]):
         return [size for size in self.UNTUNED if size.type in self.options.numbers]
 
     def _stages(self) -> dict[str, Stage]:
-        build = (stages := super()._stages())["build"]
+        build, merge = map((stages := super()._stages()).__getitem__, ("build", "merge"))
+        start = {"start": self.options.start} if self.options.start else {}
         return stages | {
+            "merge": replace(merge, inputs=lambda: {**merge.inputs(), **start}),
             "build": replace(
                 build, inputs=lambda: {**build.inputs(), "types": self.options.numbers}
             ),

@@ -14,7 +14,7 @@ from ..gemm import Number, Size
 from . import generator
 from .core import Core
 from .kernels import Kernel, KernelPlan, Tile
-from .space import KernelSpace
+from .space import space_for
 
 Unit = tuple[Number, Tile]
 
@@ -39,7 +39,7 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
     def candidates(
         self, size: Size, winners: Sequence[tuple[Size, Kernel]]
     ) -> KernelsToTry[Kernel]:
-        space = KernelSpace(size, self._core, self._threads)
+        space = space_for(size, self._core, self._threads)
         return KernelsToTry(
             space, [kernel for other in winners for kernel in space.adapted(*other)]
         )
@@ -50,6 +50,15 @@ class KernelRunner(WorkerRunner[Kernel, Unit]):
     def peak(self, number: Number) -> float:
         self._prepare_timers(sums := number.traits.sums)
         return self._threads * float(self._worker.call("peak", sums, timeout=60))
+
+    def bandwidth(self) -> float:
+        self._prepare_timers(Number.F32)
+        return float(self._worker.call("bandwidth", timeout=60))
+
+    def time(self, library: Path, size: Size) -> float:
+        """Return the seconds of one call of a built library."""
+        self._prepare_library(size)
+        return float(self._worker.call("time", library, size, timeout=5 * patience(size)))
 
     def scan(self, library: Path, sizes: Sequence[Size], batch: int = 1) -> dict[Size, float]:
         """Return a built library's gain over the baseline at many sizes of one type, quickly."""

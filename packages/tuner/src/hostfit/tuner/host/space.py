@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import cache
 
 from ..gemm import Size
-from .core import Core
+from .core import PANEL_LINES, Core
 from .guesses import SUMS_IN_FLIGHT, cycles_of, guesses_for
-from .kernels import Form, Kernel, KernelPlan, Packing, Prefetch, axes, divide_up
+from .kernels import Form, Kernel, KernelPlan, Packing, Prefetch, axes, divide_up, in_pairs
 
 # Ladders of block sizes. The last rung, 0, means no blocking.
 _KC = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048, 4096, 0)
@@ -27,6 +27,14 @@ _TILE_CHOICES = 5
 _FLOPS_PER_THREAD = 100_000  # with less, waking a thread costs more than it brings
 
 
+def space_for(size: Size, core: Core, threads: int) -> "KernelSpace":
+    if size.type.traits.block:
+        return PanelSpace(size, core, threads)
+    if core.family_of(size.type).has_pairs and (paired := in_pairs(size)):
+        return SpaceWithPairs(KernelSpace(paired, core, threads), size)
+    return KernelSpace(size, core, threads)
+
+
 class KernelSpace:
     def __init__(self, size: Size, core: Core, threads: int) -> None:
         self.size, self.core, self.threads = size, core.with_number(size.types.sums), threads
@@ -38,7 +46,7 @@ class KernelSpace:
     def group_of(self, kernel: Kernel) -> Hashable:
         return kernel.form, kernel.transposed, kernel.pack_a, bool(kernel.steps), kernel.edge
 
-    def starts(self) -> list[Kernel]:
+    def _serial_starts(self) -> list[Kernel]:
         guesses = [
             self._valid(self._guesses(form, transposed, edge))
             for form, transposed, edge in itertools.product(Form, (False, True), (False, True))
@@ -46,7 +54,10 @@ class KernelSpace:
         ]
         costs = {at: cycles_of(self._plan(each[0])) for at, each in enumerate(guesses) if each}
         close = [at for at in costs if costs[at] < 1.8 * min(costs.values())]
-        serial = [kernel for at in sorted(close, key=costs.__getitem__) for kernel in guesses[at]]
+        return [kernel for at in sorted(close, key=costs.__getitem__) for kernel in guesses[at]]
+
+    def starts(self) -> list[Kernel]:
+        serial = self._serial_starts()
         most = min(self.threads, self.size.flops // _FLOPS_PER_THREAD)
         split = [
             replace(kernel, threads_m=down, threads_n=across)
@@ -92,7 +103,7 @@ class KernelSpace:
         )
         rows, cols = self._axes(kernel.form, kernel.transposed, kernel.edge)
         fitted = replace(kernel, rows=rows.even(kernel.rows), cols=cols.even(kernel.cols))
-        if not kernel.kc and self.size.k > 2 * other.k:
+        if not kernel.kc and self.size.k > 2 * other.k and kernel.form is not Form.PANEL:
             fitted = replace(fitted, kc=other.k)
         return self._valid([fitted] if kernel.threads <= self.threads else [])
 
@@ -141,7 +152,7 @@ class KernelSpace:
         shapes = {
             (rows.even(height), cols.even(width))
             for height, width in itertools.product(_TILE_ROWS, range(1, _MAX_LINES + 1))
-            if self.core.holds(height, width)
+            if self._holds(height, width)
         }
         packed = Packing.PACKED, Packing.PACKED
         usable = [
@@ -157,6 +168,9 @@ class KernelSpace:
             return -min(SUMS_IN_FLIGHT + 2, height * width), loads / (height * width), shape
 
         return sorted(usable, key=merit)[:_TILE_CHOICES]
+
+    def _holds(self, rows: int, cols: int) -> bool:
+        return self.core.holds(rows, cols)
 
     def _splits(self, kernel: Kernel, threads: int) -> list[tuple[int, int]]:
         """Return the ways to share C among up to this many threads, the squarest parts first."""
@@ -215,6 +229,65 @@ class KernelSpace:
             nc=kernel.nc if kernel.nc < across else 0,
             mb=mb,
         )
+
+
+class PanelSpace(KernelSpace):
+    """Weights in panels have one form. Its tile, its block of columns and its prefetch are free."""
+
+    def _serial_starts(self) -> list[Kernel]:
+        shapes, column = self._shapes(Form.PANEL, False, False), self.size.k * self.size.type.bytes
+        return self._valid(
+            Kernel(Form.PANEL, False, rows, cols, distance=1, nc=divide_up(room, column * cols))
+            for room in (self.core.l2_bytes // 4, self.core.l2_bytes // 16)
+            for rows, cols in (shapes if self.size.n > 2 else sorted(shapes))  # fewer streams
+        )
+
+    def _changes(self, kernel: Kernel) -> Iterator[list[Kernel]]:
+        yield [replace(kernel, distance=each) for each in (0, 1, 2, 4)]
+        for changed in super()._changes(kernel):
+            yield [replace(each, distance=kernel.distance) for each in changed]
+
+    def _holds(self, rows: int, cols: int) -> bool:
+        """Where a panel is one vector, a tile is fastest with its sums in f32 in registers too."""
+        return self.core.holds_panels(rows, cols * (2 if self.core.lanes == PANEL_LINES else 1))
+
+    def _canonical(self, kernel: Kernel) -> Kernel:
+        across = divide_up(self.size.n, kernel.cols)
+        plain = Kernel(kernel.form, False, kernel.rows, kernel.cols, distance=kernel.distance)
+        nc = kernel.nc if kernel.nc < across else 0
+        return replace(plain, nc=nc, threads_m=kernel.threads_m, threads_n=kernel.threads_n)
+
+
+class SpaceWithPairs(KernelSpace):
+    """Beside the kernels that widen, it has those of f32 for half of k, which multiply pairs."""
+
+    def __init__(self, paired: KernelSpace, size: Size) -> None:
+        super().__init__(size, paired.core, paired.threads)
+        self._paired = paired
+
+    def starts(self) -> list[Kernel]:
+        turns = itertools.zip_longest(_with_pairs(self._paired.starts()), super().starts())
+        return [each for turn in turns for each in turn if each]
+
+    def neighbours(self, candidate: Kernel) -> list[Kernel]:
+        if not candidate.pairs:
+            return super().neighbours(candidate)
+        return _with_pairs(self._paired.neighbours(replace(candidate, pairs=False)))
+
+    def group_of(self, kernel: Kernel) -> Hashable:
+        return super().group_of(kernel), kernel.pairs
+
+    def coordinates(self, kernel: Kernel) -> list[float]:
+        return [*super().coordinates(kernel), 3 * kernel.pairs]
+
+    def adapted(self, other: Size, kernel: Kernel) -> list[Kernel]:
+        if not (kernel.pairs and (paired := in_pairs(other))):
+            return super().adapted(other, kernel)
+        return _with_pairs(self._paired.adapted(paired, replace(kernel, pairs=False)))
+
+
+def _with_pairs(kernels: Iterable[Kernel]) -> list[Kernel]:
+    return [replace(each, pairs=True) for each in kernels if not each.edge]
 
 
 def _nearby(ladder: Sequence[int], value: int, whole: int) -> list[int]:

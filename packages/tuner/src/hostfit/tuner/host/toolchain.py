@@ -72,8 +72,9 @@ def find_toolchain(
 
     def can_run(family: Family) -> bool:
         flags = (*unit.compiler_flags, *family.compiler_flags)
-        is_known = not (family.compiler_flags and compiler.fault(_PLAIN_PROBE, flags))
-        return is_known and set(family.needs) <= set(machine.processor.flags)
+        if family.unit not in (None, unit.name) or set(family.needs) - {*machine.processor.flags}:
+            return False
+        return not (family.compiler_flags and compiler.fault(_PLAIN_PROBE, flags))
 
     core = replace(Core.of(machine, unit), families=choose_families(can_run))
     return Toolchain(compiler, core, count, cold_bytes, identity, blas, allow_busy=allow_busy)

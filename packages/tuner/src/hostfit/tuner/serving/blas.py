@@ -22,9 +22,9 @@ from ..doors.rules import Served, stretches_won
 from ..errors import TunerError
 from ..gemm import Size
 from ..gemm.ranges import SizeRange
-from ..host.pipeline import ARCHIVE
 from ..host.runner import KernelRunner
 from .program import NoLibrary, Program
+from .rows import LayerGains, gains_by_rows, open_ended
 from .workload import heavy_ranges
 
 _MOST_SERVED, _MOST_LISTED = 4000, 50
@@ -33,11 +33,12 @@ _MOST_OWN = 8  # of the program's sizes, so many are timed again
 
 
 class BlasCalls:
-    def __init__(self, program: Program, trace: Trace) -> None:
-        """It tunes kernels for the traced calls. Raises NoLibrary."""
+    def __init__(self, program: Program, trace: Trace, share: float) -> None:
+        """It tunes kernels for the traced calls, which take `share` of the time, or NoLibrary."""
         self._program, self._spent, self._ranges = program, trace.sizes, heavy_ranges(trace.sizes)
         conditions = trace.mostly("threads"), trace.mostly("cold_bytes")
-        self._pipeline, self.logic = program.tune(self._spent, *conditions)
+        self._kernels, self._pipeline = program.tune(self._spent, *conditions, share)
+        self.logic = self._kernels.logic
 
     def serve(self, part: Part) -> tuple[Part, dict[str, object]]:
         """Return the part with its library, and what was won. An untuned size borrows a kernel."""
@@ -54,7 +55,8 @@ class BlasCalls:
         if not (served := comparison.where_faster()):
             raise NoLibrary("the program's own BLAS is as fast at each size")
         winners, key = {each.size for each in served}, ["scan", program.work / PRELOAD]
-        served += (stretches := program.remembered(key, lambda: self._stretches(comparison)))
+        stretches, layers = program.remembered(key, lambda: self._stretches(comparison))
+        served += stretches
         sizes = [
             {
                 "size": str(size),
@@ -72,11 +74,12 @@ class BlasCalls:
         part = self._built(replace(part, summary=summary), served + comparison.where_slower())
         replaced = sorted({row.library for row in comparison.rows if row.size in winners})
         facts: dict[str, object] = {"sizes": sizes[:_MOST_LISTED], "stretches": ranges}
+        facts["rows"] = gains_by_rows(layers)
         return program.completed(part, served, replaced), facts
 
     def _built(self, part: Part, served: Sequence[Served]) -> Part:
         work, cache = self._program.work, self._program.cache
-        build_preload(find_c_compiler(), served, work / ARCHIVE, work / PRELOAD, cache)
+        build_preload(find_c_compiler(), served, self._kernels.archive, work / PRELOAD, cache)
         return replace(part, library=str(work / PRELOAD))
 
     def _compare(self, part: Part, others: Sequence[Part]) -> Trace:
@@ -86,14 +89,17 @@ class BlasCalls:
             raise NoLibrary(f"under the tuned library, the command {fault}")
         return Trace((), 0) if fault else trace
 
-    def _stretches(self, comparison: Comparison) -> list[Served]:
+    def _stretches(self, comparison: Comparison) -> tuple[list[Served], list[LayerGains]]:
+        """The gains of the layers are those at the program's usual threads."""
+        span_of = {size: span for span, members in self._ranges.items() for size in members}
         calls: dict[tuple[int, str], dict[tuple[SizeRange, bool], list[Traced]]] = defaultdict(dict)
         blas_of: dict[tuple[SizeRange, bool, int], str] = {}  # the one that took longest
         for row in sorted(comparison.rows, key=lambda row: -row.seconds):
-            if span := next((each for each in self._ranges if row.size in each), None):
+            around = (each for each in self._ranges if row.size in each)
+            if span := span_of.get(row.size) or next(around, None):
                 blas = blas_of.setdefault((span, row.key.is_batch, row.threads), row.library)
                 calls[row.threads, blas].setdefault((span, row.key.is_batch), []).append(row)
-        stretches, observer = [], self._program.observer
+        stretches, layers, observer = [], [], self._program.observer
         for (threads, blas), groups in calls.items():
             try:
                 with (
@@ -103,22 +109,31 @@ class BlasCalls:
                     for done, ((span, is_batch), rows) in enumerate(groups.items()):
                         observer.progress(done, len(groups), str(span))
                         ratios = self._scan(span, rows, comparison, runner)
-                        stretches += stretches_won(span, {threads: ratios}, is_batch=is_batch)
+                        won = stretches_won(span, {threads: ratios}, is_batch=is_batch)
+                        if span.varying == [1] and not is_batch:
+                            by_rows = {size.n: ratios[size] for size in span.scanned}
+                            won = open_ended(won, by_rows)
+                            if threads == self._pipeline.options.threads:
+                                seen = [row.size.n for row in rows]
+                                seconds = sum(self._spent[each] for each in self._ranges[span])
+                                layers.append(LayerGains(seconds, seen, by_rows, won))
+                        stretches += won
             except TunerError as error:
                 observer.notice(
                     f"Only the sizes that were seen are served in place of {blas}: {error}"
                 )
-        return stretches
+        return stretches, layers
 
     def _scan(
         self, span: SizeRange, rows: Sequence[Traced], comparison: Comparison, runner: KernelRunner
     ) -> dict[Size, float]:
         """If the program's own sizes gained less inside it, all gains are lowered to match."""
         keys, sure = dict.fromkeys(row.key for row in rows), comparison.sure_ratios
-        inside = {key.size: sure[key] for key in [*filter(sure.__contains__, keys)][:_MOST_OWN]}
+        keys = {key: None for key in keys if key in sure and key.size in span}
+        inside = {key.size: sure[key] for key in [*keys][:_MOST_OWN]}
         batch = min(rows[0].batch, _MOST_MATRICES, max(2, int(_MOST_BATCH_FLOPS / span.last.flops)))
         sizes = [*dict.fromkeys([*inside, *span.scanned])]
-        outside = runner.scan(self._pipeline.library, sizes, batch)
+        outside = runner.scan(self._kernels.library, sizes, batch)
         shares = [inside[size] / outside[size] for size in inside if outside[size]]
         factor = min(1, statistics.median(shares)) if shares else 1
         return {size: factor * ratio for size, ratio in outside.items()}

@@ -1,9 +1,12 @@
 """The program whose calls are to be served, and the tuning of a library for those."""
 
+import math
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hostfit.datafiles import write_text
 from hostfit.envinit import Conditions, Part, Role
@@ -13,20 +16,26 @@ from hostfit.hwinfo import Machine
 from ..doors.ledger import Trace
 from ..doors.rules import Served
 from ..engine.budget import default_work
+from ..engine.logic import read_logic
 from ..engine.pipeline import BYTES_PER_NUMBER
-from ..gemm import Number, as_csv
-from ..host import HostOptions, HostPipeline, HostTarget
-from ..host.pipeline import ARCHIVE
-from ..host.toolchain import find_toolchain
-from ..pipeline.policy import Policy
+from ..gemm import Size, as_csv
+from ..host import HostOptions, HostPipeline
+from ..host.machine import SECONDS_PER_CLASS, MachineKernels, Need
+from ..host.pipeline import Kernels
 from ..pipeline.stages import Observer
-from .workload import Seconds, heavy_ranges, workload_for
+from .workload import Ranges, Seconds, heavy_ranges, workload_for, worth_tuning
 
 _MOST_SECONDS = 24  # the default budget
+_TO_BUILD_TOO = 2  # times the search
 
 
 class NoLibrary(Exception):
     """Its text says why a tuned library is of no use."""
+
+
+class Tuned(NamedTuple):
+    kernels: Kernels
+    pipeline: HostPipeline  # whose runners time with the program's caches. It may not have run.
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Program:
     machine: Machine
     work: Path
     cache: Path
+    machine_cache: Path  # of the machine's kernels
     observer: Observer
     budget: float | None
     allow_busy: bool
@@ -49,38 +59,90 @@ class Program:
     def thread_parts(self) -> list[Part]:
         return [each for each in self.others if each.role is Role.THREADS]
 
-    def tune(self, spent: Seconds, threads: int, cold_bytes: int) -> tuple[HostPipeline, Path]:
-        """Return the finished pipeline and its logic file."""
-        key = ["budget", self.work.name, self.budget]
-        most = self.remembered(key, lambda: min(self.budget or _MOST_SECONDS, self.spare_seconds()))
-        memory = (self.machine.usable_memory_bytes or float("inf")) / BYTES_PER_NUMBER
-        workload = workload_for(spent, heavy_ranges(spent), most, memory)
-        if not workload.calls:
-            raise NoLibrary("its sizes are too large for the budget or the memory")
-        write_text(shapes := self.work / "shapes.csv", as_csv(workload))
-        used = {number for size in workload.sizes for number in size.types}
+    @cached_property
+    def machines(self) -> MachineKernels:
+        return MachineKernels(self.machine, self.machine_cache, self.allow_busy)
+
+    def tune(self, spent: Seconds, threads: int, cold_bytes: int, share: float) -> Tuned:
+        """Start from the machine's kernels. These sizes take `share` of the program's time."""
+        need = Need.of(spent, min(threads, self.machine.usable_cores))
         options = HostOptions(
-            shapes=shapes,
-            budget=most if self.budget else min(default_work(workload.sizes), most),
-            threads=min(threads, self.machine.usable_cores),
+            threads=need.threads,
             cold_bytes=cold_bytes,
-            numbers=tuple(each for each in Number if each in used),
+            numbers=tuple(need.numbers),
             allow_busy=self.allow_busy,
         )
-        target = HostTarget("host", "host", "", HostTarget.ALL_STAGES, Policy.FORCED, "")
-        pipeline = HostPipeline(target, self.machine, self.work, options, until="verify")
+        base = self._machines_kernels(need)
+        key = ["budget", self.work.name, self.budget]
+        most = self.remembered(key, lambda: min(self.budget or _MOST_SECONDS, self.spare_seconds()))
+        pipeline = self._pipeline(spent, {} if base else heavy_ranges(spent), most, options)
+        if base:
+            shares = {size: share * each / sum(spent.values()) for size, each in spent.items()}
+            key = ["worth", self.work.name, base.library]
+            if not (worth := self.remembered(key, lambda: self._worth(pipeline, base, shares))):
+                return Tuned(base, pipeline)
+            own = {size: spent[size] for size in worth if size in spent}
+            rows = (row for row in read_logic(base.logic).rows if row.size in need.classes)
+            replace(read_logic(base.logic), rows=(*rows,)).write(start := self.work / "start.yaml")
+            pipeline = self._pipeline(own, {}, most, replace(options, start=start))
 
         def run() -> Path:
             return Path(pipeline.run(observer=self.observer).results["logic"])
 
         # A fit that goes on keeps its kernels, or its stored runs would be of no use.
-        logic = self.remembered(["tune", shapes, self.budget], run)
-        return pipeline, logic if (self.work / ARCHIVE).exists() else run()
+        self.remembered(["tune", pipeline.options.shapes, self.budget], run)
+        if not (kernels := Kernels.in_work(self.work)).archive.exists():
+            run()
+        return Tuned(kernels, pipeline)
+
+    def _machines_kernels(self, need: Need) -> Kernels | None:
+        """Where the user allows too little time for them, only the program's sizes are tuned."""
+        if not need.classes or (found := self.machines.find(need)):
+            return found if need.classes else None
+        seconds = SECONDS_PER_CLASS * len(need.classes)
+        key = ["time for the machine", self.work.name]
+        spare = self.remembered(key, lambda: self.spare_seconds() / _TO_BUILD_TOO)
+        if seconds > min(self.budget or math.inf, spare):
+            return None
+        self.observer.notice("This processor's kernels are tuned first. Later fits reuse them.")
+        need = need._replace(threads=self.machine.usable_cores)
+        return self.machines.tune(need, SECONDS_PER_CLASS, self.observer)
+
+    def _pipeline(
+        self, spent: Seconds, ranges: Ranges, seconds: float, options: HostOptions
+    ) -> HostPipeline:
+        memory = (self.machine.usable_memory_bytes or math.inf) / BYTES_PER_NUMBER
+        if not (workload := workload_for(spent, ranges, seconds, memory)).calls:
+            raise NoLibrary("its sizes are too large for the budget or the memory")
+        write_text(shapes := self.work / "shapes.csv", as_csv(workload))
+        budget = seconds if self.budget else min(default_work(workload.sizes), seconds)
+        options = replace(options, shapes=shapes, budget=budget)
+        return HostPipeline.on(self.machine, self.work, options, "verify")
+
+    def _worth(self, pipeline: HostPipeline, base: Kernels, shares: Seconds) -> list[Size]:
+        """Return the sizes at which the machine's kernels are far enough from the peak."""
+        rates, core, options = self.machines.rates, self.machines.toolchain.core, pipeline.options
+        threads, is_cold = options.threads or 1, self.is_cold(options.cold_bytes)
+        timed: dict[Size, tuple[float, float]] = {}
+        with (
+            tempfile.TemporaryDirectory(dir=self.work) as folder,
+            pipeline.open_runner(Path(folder), threads) as runner,
+        ):
+            for size in (sizes := pipeline.sizes):
+                self.observer.progress(len(timed), len(sizes), str(size))
+                hope = rates.seconds(size, core, threads, is_cold=is_cold)
+                timed[size] = runner.time(base.library, size), hope
+        return worth_tuning(shares, timed)
+
+    def is_cold(self, cold_bytes: int) -> bool:
+        """Whether an operand has left the caches, once so much else has been read."""
+        return cold_bytes > (self.machine.cache_bytes("L3") or 0) / 2
 
     def completed(self, part: Part, served: Sequence[Served], replaced: Sequence[str]) -> Part:
         """Add where a part's kernels apply, and the libraries whose work they take over."""
+        numbers = tuple({each.copy or each.size.type: 0 for each in served})
         conditions = Conditions(
-            instructions=find_toolchain(self.machine).core.needs,
+            instructions=replace(self.machines.toolchain.core, numbers=numbers).needs,
             cores=self.machine.usable_cores,
             threads=max(each.most_threads for each in served),
         )

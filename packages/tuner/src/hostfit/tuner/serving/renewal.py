@@ -24,6 +24,7 @@ from ..doors.pytorch.renewal import renew
 from ..doors.rules import Served
 from ..engine.logic import read_logic
 from ..gemm import Number, Size, Trans
+from ..host.classes import class_of
 from ..host.library import ARCHIVE_IN_PREFIX, build_library, toolchain_of
 
 
@@ -33,7 +34,7 @@ def renew_part(part: Part, profile: Profile, folder: Path, out: Path, cache: Pat
         if part.library:
             _rebuild_preload(part.library, profile, folder, out, cache)
         elif part.python_folder and part.replaces:
-            torch = PyTorch(Path(part.replaces[0].path).parents[1])
+            torch = PyTorch.with_library(Path(part.replaces[0].path))
             weights = str((_result(folder).get("options") or {}).get("weights", "exact"))
             with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
                 old = folder / "lib" / part.python_folder
@@ -59,10 +60,12 @@ def _rebuild_preload(name: str, profile: Profile, folder: Path, out: Path, cache
         served = served_by(folder / "lib" / name)
     numbers = tuple({each.size.type for each in served})
     toolchain = replace(toolchain, core=replace(toolchain.core, numbers=numbers))
+    if any(class_of(row.size) for row in logic.rows):  # searched on one thread, and run on any
+        toolchain = replace(toolchain, threads=max(each.most_threads for each in served))
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         source, prefix = Path(scratch, "source"), Path(scratch, "install")
         source.mkdir()
-        kernels = logic.kernels(toolchain.threads)
+        kernels = {s: k for s, k in logic.kernels(toolchain.threads).items() if s.type in numbers}
         build_library(kernels, toolchain, source, prefix, job_count(machine))
         build_preload(toolchain.compiler, served, prefix / ARCHIVE_IN_PREFIX, out / name, cache)
 

@@ -1,7 +1,9 @@
 """Chooses the sizes to tune: the heaviest that a program used, and others of their ranges."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from ..engine.budget import least_seconds
 from ..gemm import Call, Size, Workload
@@ -16,6 +18,8 @@ _MOST_RANGES, _LEAST_SHARE = 16, 0.01
 _MOST_MEMBERS = 4  # of a range's own sizes, so many are tuned
 _REACH, _LEAST_REACH = 8, 64  # its other sizes are tuned up to so many times those, or that length
 _SECONDS_PER_SIZE = 0.6
+_WORTH_TUNING = 0.03  # of the program's time
+_CLOSE = 1.2  # a type of copy that is slower than the best by more than this will not be chosen
 
 
 def heavy_ranges(spent: Seconds) -> Ranges:
@@ -24,6 +28,27 @@ def heavy_ranges(spent: Seconds) -> Ranges:
     heaviest = sorted(found, key=seconds.__getitem__, reverse=True)[:_MOST_RANGES]
     least = _LEAST_SHARE * sum(spent.values())
     return {span: found[span] for span in heaviest if seconds[span] >= least}
+
+
+def worth_tuning(shares: Seconds, timed: Mapping[Size, tuple[float, float]]) -> list[Size]:
+    """`timed` has, for some sizes, the seconds that they take and those that they might.
+
+    Sizes that differ only in their rows are judged together, and stand for those not timed.
+    """
+    best: dict[tuple[int, ...], float] = {}
+    for size, (seconds, _) in timed.items():
+        best[size.dimensions] = min(seconds, best.get(size.dimensions, math.inf))
+    layers = defaultdict[Size, list[Size]](list)
+    for size in shares:
+        layers[replace(size, n=1)].append(size)
+    worth = []
+    for members in layers.values():
+        close = [s for s in members if s in timed and timed[s][0] <= _CLOSE * best[s.dimensions]]
+        saved = sum(shares[s] * max(0, 1 - timed[s][1] / timed[s][0]) for s in close)
+        covered = sum(shares[s] for s in members if s in timed)
+        if saved and saved * sum(map(shares.__getitem__, members)) / covered >= _WORTH_TUNING:
+            worth += close
+    return [size for size in shares if size in worth]
 
 
 def workload_for(spent: Seconds, ranges: Ranges, budget: float, most_numbers: float) -> Workload:

@@ -60,7 +60,7 @@ struct difference difference_from(const struct product *x, const void *ours, con
     const struct traits output = traits[x->types.c];
     const int is_narrow = x->types.c != x->types.sums;
     double *const norms = is_narrow ? NULL : malloc((x->m + x->n) * sizeof *norms);
-    double errors = 0, sizes = 0, spreads = 0;
+    double errors = 0, sizes = 0, shares = 0;
     int is_rounding = 1;
     for (int64_t at = 0; at < x->batch; at++) {
         void *matrices[3];
@@ -69,17 +69,17 @@ struct difference difference_from(const struct product *x, const void *ours, con
         const char *const served = (const char *)ours + offset;
         is_rounding &= !norms || is_each_within_rounding(&one, served, x->beta ? (const char *)before + offset : NULL, norms);
         for (int64_t j = 0; j < x->n; j++) {
-            double sum = 0, squares = 0;
+            double sum = 0, squares = 0, error = 0;
             for (int64_t i = 0; i < x->m; i++) {
                 const double our = number(x->types.c, served, i + j * x->m), their = number(x->types.c, *one.c, i + j * x->ldc);
                 if (isfinite(their))
-                    errors += isfinite(our) ? (our - their) * (our - their) : INFINITY, sum += their, squares += their * their;
+                    error += isfinite(our) ? (our - their) * (our - their) : INFINITY, sum += their, squares += their * their;
             }
-            sizes += squares;
-            spreads += x->m < FEWEST_FOR_A_SPREAD ? squares : squares > sum * sum / x->m ? squares - sum * sum / x->m : 0;
+            const double spread = x->m < FEWEST_FOR_A_SPREAD ? squares : squares - sum * sum / x->m;
+            errors += error, sizes += squares, shares += !error ? 0 : spread > 0 ? error / spread : INFINITY;
         }
     }
-    const double to_size = errors ? sqrt(errors / sizes) : 0, to_spread = errors ? sqrt(errors / spreads) : 0;
+    const double to_size = errors ? sqrt(errors / sizes) : 0, to_spread = errors ? sqrt(shares / (x->batch * x->n)) : 0;
     /* With a narrow result, the program's own code may have rounded on the way. No bound then holds for each number. */
     if (!norms)
         is_rounding = to_size <= 4 * output.rounding + 0x1p-18 * sqrt(16. + x->k);

@@ -55,7 +55,9 @@ int64_t read_stopwatch(struct stopwatch); /* in nanoseconds */
 /* check.c. The first two are ratios of root mean squares. */
 struct difference {
     double to_size;   /* against the results themselves */
-    double to_spread; /* against how those of a column differ from each other: logits may all lie near -100 */
+    /* Against how those of a column differ from each other, as logits may all lie near -100. Each column counts
+     * alike, or one token with huge activations would hide the errors of all others. */
+    double to_spread;
     int is_rounding;  /* whether another order of the sums explains it */
 };
 /* C holds the right result. `ours`, and C as it was `before` unless beta is 0, have no padding. */

@@ -6,6 +6,7 @@
 #include "size_table.h"
 
 enum { ANY_THREADS = -1 };
+enum { BATCH = 1 << 2, ATTENTION = 1 << 24 }; /* bits of a kind */
 
 /* The sizes from `low` to `high`, at some numbers of threads. In its bucket's key, a length that varies is 0. */
 struct box {
@@ -22,7 +23,7 @@ struct rules {
 /* All of a call but its lengths and threads. `copy` is as in `struct source`. */
 static inline int kind_of(const struct product *x, int copy)
 {
-    return copy << 19 | code_of(x->types) << 3 | (x->batch > 1) << 2 | x->a_along_k << 1 | x->b_along_k;
+    return copy << 19 | code_of(x->types) << 3 | (x->batch > 1 ? BATCH : 0) | x->a_along_k << 1 | x->b_along_k;
 }
 
 static inline int is_in(const struct box *box, int64_t m, int64_t n, int64_t k, int kind, int threads)

@@ -44,9 +44,22 @@ class Copy(NamedTuple):
 class PyTorch:
     folder: Path  # of the package
 
+    @classmethod
+    def with_library(cls, library: Path) -> "PyTorch":
+        """A wheel has it in the package. conda-forge has it in the prefix, and a link there."""
+        beside = (cls(each) for each in sorted(library.parent.glob("python3*/site-packages/torch")))
+        linked = (each for each in beside if each.library.resolve() == library.resolve())
+        return next(linked, cls(library.parents[1]))
+
     @property
     def library(self) -> Path:
         return self.folder / "lib" / "libtorch_cpu.so"
+
+    @property
+    def prefix(self) -> Path:
+        """The folder whose `include` and `share` go with the library."""
+        has_own = (self.folder / "include" / "ATen").exists()
+        return self.folder if has_own else self.library.resolve().parents[1]
 
     @property
     def identity(self) -> dict[str, object]:
@@ -58,11 +71,10 @@ class PyTorch:
 
     def build_extension(self, cache: Path) -> Path:
         """Raises BuildError. It finds PyTorch's libraries by their names, as they are loaded."""
-        headers = self.folder / "include"
-        if not all(
-            p.exists() for p in (headers / "ATen", self.folder / "version.py", self.library)
-        ):
-            raise BuildError(f"{self.folder} is not laid out as PyTorch's wheels are, with headers")
+        headers = self.prefix / "include"
+        for needed in self.folder / "version.py", self.library, headers / "ATen":
+            if not needed.exists():
+                raise BuildError(f"{needed} is missing, which PyTorch from pip or conda-forge has")
         compiler = find_c_compiler()
         key = digest([compiler, self.identity, _SOURCES, CORE_INPUTS])
         if (path := cache.absolute() / key[:16] / EXTENSION).exists():
@@ -83,7 +95,7 @@ class PyTorch:
 
     def _abi(self) -> list[str]:
         """Wheels before 2.7 use libstdc++'s older strings, and say so here."""
-        config = self.folder / "share/cmake/Torch/TorchConfig.cmake"
+        config = self.prefix / "share/cmake/Torch/TorchConfig.cmake"
         text = config.read_text() if config.exists() else ""
         return re.findall(r"-D_GLIBCXX_USE_CXX11_ABI=[01]", text)[:1]
 

@@ -1,8 +1,8 @@
 """A *family* is one way to multiply. Each folder here has one, as `FAMILY`, with its C.
 
 `FORM.c.j2` makes the tile functions of one form. For each narrow type, `TYPE.h.j2` converts single
-numbers on any processor, and `TYPE_vectors.h.j2` may load and store whole vectors. A file that a
-family lacks is taken from one of rank 0.
+numbers on any processor, and `TYPE_vectors.h.j2` may load and store whole vectors. For a panel
+type, `TYPE_sums.h.j2` multiplies. A file that a family lacks is taken from one of rank 0.
 """
 
 import importlib
@@ -22,11 +22,16 @@ class Family:
     numbers: tuple[Number, ...]  # the types of A that its tiles read
     needs: tuple[str, ...] = ()  # instruction sets beyond the vector unit's, as hwinfo names them
     compiler_flags: tuple[str, ...] = ()
+    unit: str | None = None  # the only vector unit that it is written for
     rank: int = 0  # of those that take a type and can run, the highest has it
     error: float = 1  # of its sums, against that of plain additions
-    # In packed weights, each output may have a scale that brings its largest to so many `levels`.
-    levels: int = 0
     limit: float = math.inf  # the least size of a weight that it cannot hold
+    speeds: tuple[float, ...] = ()  # for each type, its multiply-adds in the time of a plain one
+    passes: int = 1  # over each vector of a panel's weights. With two, B is rounded into 16 bits.
+    has_pairs: bool = False  # whether it defines ADD_PAIRS_TYPE, for two numbers in each lane
+
+    def speed_of(self, number: Number) -> float:
+        return self.speeds[self.numbers.index(number)] if self.speeds else 1
 
     @property
     def folder(self) -> Path:
@@ -54,7 +59,14 @@ def sum_types() -> tuple[Number, ...]:
 @cache
 def narrow_types() -> tuple[Number, ...]:
     """Return those that are widened to be summed, in the order of their codes."""
-    return tuple(sorted({*_numbers()} - {*sum_types()}, key=lambda each: each.traits.code))
+    widened = {*_numbers()} - {*sum_types(), *panel_types()}
+    return tuple(sorted(widened, key=lambda each: each.traits.code))
+
+
+@cache
+def panel_types() -> tuple[Number, ...]:
+    """Return those that are multiplied as whole numbers, with an operand that is rounded too."""
+    return tuple(each for each in _numbers() if each.traits.block)
 
 
 def _numbers() -> list[Number]:

@@ -2,6 +2,7 @@
 #ifndef HOSTFIT_BLOCKS_H
 #define HOSTFIT_BLOCKS_H
 
+#include "panels.h"
 #include "vectors.h"
 
 /* How m or n is cut into strips. There is no thin edge: the first `narrow` strips are each one unit
@@ -10,7 +11,10 @@ struct axis {
     idx length, unit, units, strips, narrow;
 };
 
-INLINE idx unit_of(const struct plan *plan) { return plan->form == OUTER ? LANES : plan->form == PAIRED ? LANES / 2 : 1; }
+INLINE idx unit_of(const struct plan *plan)
+{
+    return plan->form == OUTER ? LANES : plan->form == PAIRED ? LANES / 2 : plan->form == PANEL ? PANEL_LINES : 1;
+}
 
 INLINE struct axis cut(idx length, idx unit, idx units)
 {

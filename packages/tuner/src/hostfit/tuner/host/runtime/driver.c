@@ -49,8 +49,17 @@ static int shrink(struct plan *plan, const struct job *job, struct room room, id
     return 1;
 }
 
+static struct problem in_pairs(struct problem x)
+{
+    x.k /= 2, x.a.ld /= 2, x.b.ld /= 2, x.a.storage = x.b.storage = AS_REAL;
+    return x;
+}
+
 int run_plan(const struct plan *plan, const struct problem *x)
 {
+    struct problem paired;
+    if (HAS_NARROW_TYPES && plan->pairs)
+        paired = in_pairs(*x), x = &paired;
     struct job job = job_of(plan, x);
     const int parts = plan->threads_m * plan->threads_n;
     const idx down = parts > 1 ? divide_up(job.rows.strips, plan->threads_m) : job.rows.strips;

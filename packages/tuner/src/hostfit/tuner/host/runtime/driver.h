@@ -31,6 +31,10 @@ INLINE struct job job_of(const struct plan *plan, const struct problem *x)
     };
 }
 
+/* panels.c. It does for the form PANEL what `run_block` does for the others. */
+#define run_panels TYPED(run_panels)
+void run_panels(const struct job *, struct range rows, struct range cols, char *room);
+
 /* Says where the tiles that start at one strip of rows should prefetch A. `rows` is the whole sweep. */
 INLINE void aim_prefetch(const struct job *job, struct strip *s, idx strip, struct range rows)
 {
@@ -168,6 +172,11 @@ INLINE struct room room_needed(const struct job *job, idx down, idx across)
     const struct plan *plan = job->plan;
     const idx depth = plan->kc ? lesser(plan->kc + LANES, job->problem->k) : job->problem->k;
     const idx mb = block_at(0, plan->mb, down).end, nc = block_at(0, plan->nc, across).end;
+    if (HAS_PANEL_TYPES && plan->form == PANEL) {
+        const struct panel_type type = panel_type_of(job->a.storage);
+        const idx column_bytes = divide_up(job->problem->k, type.block) * rounded_block_bytes(type);
+        return (struct room){0, round_up(nc * plan->cols * column_bytes / sizeof(real), CACHE_LINE), 0, 0};
+    }
     const int has_stand_in = plan->pack_c || plan->transposed || overruns_rows(job) || has_epilogue(job->problem);
     return (struct room){
         plan->pack_a ? room_for(&job->rows, block_at(0, plan->mc, mb).end, depth) : 0,
@@ -183,6 +192,10 @@ INLINE void run_block(const struct job *job, struct range rows, struct range col
 {
     const struct plan *plan = job->plan;
     const struct problem *x = job->problem;
+#if HAS_PANEL_TYPES
+    if (plan->form == PANEL)
+        return run_panels(job, rows, cols, (char *)memory);
+#endif
     const idx row = start_of(&job->rows, rows.first);
     const idx height = start_of(&job->rows, rows.end) - row + (rows.end == job->rows.strips ? job->edge : 0);
     const idx col = start_of(&job->cols, cols.first), width = start_of(&job->cols, cols.end) - col;

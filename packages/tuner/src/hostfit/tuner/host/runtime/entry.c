@@ -87,7 +87,7 @@ PUBLIC int STRIDED_GEMM(int order, int trans_a, int trans_b,
     const idx bytes = sizeof(real), left = order == CblasRowMajor ? b_stride : a_stride;
     const idx right = order == CblasRowMajor ? a_stride : b_stride;
     const struct batch batch = {count, left * bytes, right * bytes, c_stride * bytes, NULL, NULL, NULL};
-    if (m && n && k && alpha != 0 && kernels_can_run && run_batch(&x, &batch))
+    if (m && n && k && alpha != 0 && has_kernels(&x) && run_batch(&x, &batch))
         return 0;
     for (idx at = 0; at < count; at++) {
         run_anyhow(&x);

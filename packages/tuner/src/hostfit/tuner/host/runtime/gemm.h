@@ -6,7 +6,7 @@
  * problem uses, and how it is blocked, packed and split among threads.
  *
  * Sums are formed in the type `real`. A matrix may be stored in a *narrow* type, which is *widened*
- * as it is loaded or packed.
+ * as it is loaded or packed. Weights may instead be whole numbers in panels, as panels.h says.
  */
 #ifndef HOSTFIT_INTERNAL_GEMM_H
 #define HOSTFIT_INTERNAL_GEMM_H
@@ -71,19 +71,20 @@ struct strip {
     const char *source;
     idx source_step, source_next;
     real *copy;
-    idx copy_ld, copy_next; /* where a copying tile function packs A */
+    idx copy_ld, copy_next;    /* where a copying tile function packs A */
+    const real *scales, *bias; /* PANEL applies these, and not alpha and beta */
 };
 
 typedef void tile_fn(const struct strip *);
 
-enum form { OUTER, PAIRED, DOT };
+enum form { OUTER, PAIRED, DOT, PANEL };
 enum packing { IN_PLACE, PACKED, FIRST_USE };
 enum prefetch { NO_PREFETCH, ALONG_K, DOWN, NEXT_BLOCK };
 
 struct plan {
     int form;
     int transposed; /* compute the transpose of C, with the operands swapped */
-    int rows, cols; /* of the larger tiles; rows are counted in vectors, except by DOT */
+    int rows, cols; /* of the larger tiles; rows are counted in vectors, by DOT in lines, and by PANEL in panels */
     int pack_a, pack_b;
     int pack_c;            /* sum into an aligned stand-in for C */
     int fetch_a, distance; /* how A is prefetched: so many tiles down, or eighths of that along k */
@@ -94,6 +95,7 @@ struct plan {
     int mb;                /* the strips of rows that go through all of k before the next start */
     int threads_m, threads_n;
     int edge;               /* whether OUTER's rows past the last whole vector are dot products */
+    int pairs;              /* whether two neighbours along k are moved as one `real`, and multiplied as they lie */
     tile_fn *tiles[2][2];   /* [one row fewer][one column fewer] */
     tile_fn *copying[2][2]; /* likewise, for FIRST_USE */
     tile_fn *edges[2];      /* [one column fewer] */
@@ -113,19 +115,24 @@ int run_tuned(const struct problem *);
 int run_batch(const struct problem *first, const struct batch *);
 
 /* plain.c, which any processor can run. */
-extern int kernels_can_run;
+extern int kernels_can_run; /* a bit for each storage */
 void run_plainly(const struct problem *);
+
+INLINE int has_kernels(const struct problem *x) { return kernels_can_run >> x->a.storage & 1; }
+
+/* Whether a plan's `pairs` can be made. Both operands have the type and layout that it was tuned for. */
+INLINE int has_pairs(const struct problem *x) { return !((x->k | x->a.ld | x->b.ld) & 1); }
 
 /* It cannot fail, and takes empty problems too. */
 INLINE void run_anyhow(const struct problem *x)
 {
-    if (x->m && x->n && (x->k == 0 || x->alpha == 0 || !kernels_can_run || !run_tuned(x)))
+    if (x->m && x->n && (x->k == 0 || x->alpha == 0 || !has_kernels(x) || !run_tuned(x)))
         run_plainly(x);
 }
 
 INLINE int is_narrow(int storage) { return HAS_NARROW_TYPES && storage != AS_REAL; }
 #define BYTES(name, code, bytes, ...) storage == code ? bytes :
-INLINE idx bytes_in(int storage) { return !is_narrow(storage) ? (idx)sizeof(real) : EACH_NARROW(BYTES) 0; }
+INLINE idx bytes_in(int storage) { return !is_narrow(storage) ? (idx)sizeof(real) : EACH_NARROW(BYTES) EACH_PANEL_TYPE(BYTES) 0; }
 INLINE int has_epilogue(const struct problem *x) { return HAS_NARROW_TYPES && x->epilogue; }
 
 /* Returns the address so many numbers on. */

@@ -1,4 +1,4 @@
-/* Serves a size that was not tuned with the plan of the nearest one that was. */
+/* Serves a size that was not tuned with the plan of the nearest one that was, or else of its class. */
 #include "tuned.h"
 
 enum { NOT_ASKED, NONE_NEAR, FIRST_ROW };
@@ -26,19 +26,42 @@ static int distance(idx wanted, idx tuned)
     return beyond > OCTAVE || beyond < -OCTAVE ? MOST_DISTANCE + 1 : beyond > 0 ? 3 * beyond : -beyond;
 }
 
+static int is_in_class(const struct class *class, const struct problem *x)
+{
+    const idx lengths[] = {x->m, x->n, x->k};
+    for (int at = 0; at < 3; at++)
+        if (lengths[at] < class->low[at] || lengths[at] > class->high[at])
+            return 0;
+    return 1;
+}
+
 /* The answer depends only on the cell, so it is the same whichever call asks first. */
 static __attribute__((noinline)) int search(const struct library *library, const struct problem *x)
 {
-    int least = MOST_DISTANCE + 1, found = NONE_NEAR;
+    int least = MOST_DISTANCE + 1, found = NONE_NEAR, of_class = NONE_NEAR;
     for (int at = 0; at < library->count; at++) {
         const struct tuned *const row = &library->rows[at];
         if (row->kind % GROUPS != kind_of(x) % GROUPS)
             continue;
         const int total = distance(x->m, row->m) + distance(x->n, row->n) + distance(x->k, row->k);
-        if (total < least)
+        if (row->class && is_in_class(row->class, x))
+            of_class = FIRST_ROW + at;
+        else if (!row->class && total < least)
             least = total, found = FIRST_ROW + at;
     }
-    return found;
+    return found == NONE_NEAR ? of_class : found;
+}
+
+/* What was not blocked at the tuned size must be at a far larger one. Dot products read A only once. */
+INLINE void keep_blocks(struct plan *plan, const struct tuned *tuned, idx k)
+{
+    const int swap = plan->transposed, depth = tuned->k >> plan->pairs;
+    if (!plan->kc && plan->pack_a && 2 * k > 3 * depth)
+        plan->kc = round_up(divide_up(k, divide_up(k, depth)), LANES);
+    if (!plan->mc && plan->pack_a)
+        plan->mc = divide_up(swap ? tuned->n : tuned->m, plan->rows * unit_of(plan));
+    if (!plan->nc && (plan->pack_b || plan->form == PANEL))
+        plan->nc = divide_up(2 * (swap ? tuned->m : tuned->n), plan->cols);
 }
 
 /* Cuts a tuned plan to fit. Returns 0 if it cannot run, by the rules of KernelPlan.fault in kernels.py. */
@@ -46,22 +69,28 @@ INLINE int adapt(struct plan *plan, const struct tuned *tuned, const struct prob
 {
     const struct plan *const model = tuned->plan;
     const int swap = model->transposed, form = model->form, is_packed = model->pack_a == PACKED;
-    const idx height = swap ? x->n : x->m, n = swap ? x->m : x->n;
+    const idx height = swap ? x->n : x->m, n = swap ? x->m : x->n, k = x->k >> model->pairs;
     __builtin_memcpy(plan, model, offsetof(struct plan, tiles));
+    if (tuned->class)
+        keep_blocks(plan, tuned, k);
     plan->cols = even_tile(n, model->cols);
     plan->edge = tuned->edges && wants_edge(height, x->k) && find_edges(plan, tuned->edges);
     const idx m = plan->edge ? height & -LANES : height;
     const idx down = (m + unit_of(model) - 1) >> __builtin_ctz(unit_of(model));
     plan->rows = even_tile(down, model->rows);
-    if (is_narrow(x->a.storage | x->b.storage | tuned->kind >> 2)) {
+    if (model->pairs && !(tuned->kind == kind_of(x) && has_pairs(x)))
+        return 0;
+    if (!model->pairs && is_narrow(x->a.storage | x->b.storage | tuned->kind >> 2)) {
         if (swap && tuned->kind != kind_of(x) && (!is_packed || form == PAIRED))
             return 0; /* its tiles read B, which is stored in another type */
         if (is_narrow(swap ? x->a.storage : x->b.storage))
             plan->pack_b = PACKED;
     }
-    if (form == OUTER ? (m < LANES ? !is_packed : plan->rows == 1 && m % LANES) : form == DOT ? x->k < LANES : x->k & 1)
+    if (form == OUTER ? (m < LANES ? !is_packed : plan->rows == 1 && m % LANES) : form == DOT ? k < LANES : form == PAIRED && k & 1)
         return 0;
-    if ((model->threads_m | model->threads_n) > 1) {
+    if (tuned->class) {
+        share_among_threads(plan, x);
+    } else if ((model->threads_m | model->threads_n) > 1) {
         plan->threads_m = lesser(model->threads_m, divide_up(down, plan->rows));
         plan->threads_n = lesser(model->threads_n, divide_up(n, plan->cols));
     }

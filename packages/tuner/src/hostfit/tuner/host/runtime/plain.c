@@ -1,12 +1,13 @@
 /* Plain loops: for another processor, no memory, or nothing to multiply. */
 #include "narrow.h"
+#include "panels.h"
 #include "processor.h"
 
 enum { ROWS = 256 };
 
 int kernels_can_run;
 
-__attribute__((constructor)) static void check_processor(void) { kernels_can_run = has_instructions(); }
+__attribute__((constructor)) static void check_processor(void) { kernels_can_run = storages_with_instructions(); }
 
 /* A and B are not read if alpha is 0. */
 void run_plainly(const struct problem *x)
@@ -27,7 +28,9 @@ void run_plainly(const struct problem *x)
             real sums[ROWS] = {0};
             for (idx p = 0; p < depth; p++) {
                 const real factor = number_at(b.data, b.storage, j * b_line + p * b_step);
-                for (idx i = 0; i < count; i++)
+                for (idx i = 0; is_in_panels(a.storage) && i < count; i++)
+                    sums[i] += number_in_panels(a, x->k, first + i, p) * factor;
+                for (idx i = 0; !is_in_panels(a.storage) && i < count; i++)
                     sums[i] += number_at(a.data, a.storage, (first + i) * a_line + p * a_step) * factor;
             }
             for (idx i = 0; i < count; i++)

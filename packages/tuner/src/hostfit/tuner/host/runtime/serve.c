@@ -7,7 +7,7 @@ int TYPED(serve)(const struct product *whole)
     const struct operand a = {*whole->a, whole->lda, whole->a_along_k, AS_REAL};
     const struct operand b = {*whole->b, whole->ldb, whole->b_along_k, AS_REAL};
     const struct problem x = {whole->m, whole->n, whole->k, a, b, *whole->c, whole->ldc, whole->alpha, whole->beta, NULL, 0};
-    if (!kernels_can_run)
+    if (!has_kernels(&x))
         return 0;
     if (whole->batch == 1)
         return run_tuned(&x);

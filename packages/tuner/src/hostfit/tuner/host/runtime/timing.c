@@ -107,6 +107,20 @@ DEFINE_TIMER(time_mixed, void *, call_mixed(subject, &x))
 DEFINE_TIMER(time_gemm, void *, call_gemm(subject, &x))
 DEFINE_TIMER(time_gemv, void *, call_gemv(subject, &x))
 
+/* Returns the bytes in a second. Like a kernel, it reads a few streams and prefetches them. */
+double read_bytes(const char *memory, long bytes)
+{
+    static volatile char hidden;
+    const long part = bytes / 4;
+    char seen = hidden;
+    const double start = now();
+    for (const char *at = memory; at < memory + part; at += 64)
+        for (int stream = 0; stream < 4; stream++)
+            __builtin_prefetch(at + stream * part + 4096), seen |= at[stream * part];
+    hidden = seen;
+    return bytes / (now() - start);
+}
+
 #ifdef __aarch64__
 #define SUMS 20
 #else

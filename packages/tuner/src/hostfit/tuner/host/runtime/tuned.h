@@ -12,11 +12,17 @@ struct shapes {
     tile_fn *const *functions;
 };
 
+/* The sizes from `low` to `high`, for which one tuned size stands. Each bound is also that of a cell. */
+struct class {
+    int low[3], high[3];
+};
+
 struct tuned {
     int m, n, k, kind;
     int (*run)(const struct problem *); /* a small size's own driver, or null */
     const struct plan *plan;
     const struct shapes *tiles, *copying, *edges; /* the last is null if it can have no edge */
+    const struct class *class;                    /* or null */
 };
 
 /* All that a plan depends on but the sizes. The lower bits are its *group*, which leaves out B's storage. */
@@ -37,6 +43,10 @@ struct library {
     int count;
     grid *grids[GROUPS]; /* null where no size of that group is tuned */
 };
+
+/* general.c. It sets a plan's grid of threads by rule of thumb. */
+#define share_among_threads TYPED(share_among_threads)
+void share_among_threads(struct plan *, const struct problem *);
 
 #define run_nearest TYPED(run_nearest)
 int run_nearest(const struct library *, const struct problem *);

@@ -1,4 +1,4 @@
-"""Serves PyTorch's 16-bit products, and its layers from narrow copies of their weights.
+"""Serves PyTorch's 16-bit products and attention, and its layers from copies of their weights.
 
 One run records the products and the layers. Kernels are tuned for those. A second run tries them on
 the program's own activations, and a scan times them.
@@ -14,7 +14,8 @@ from ...doors.ledger import Handling
 from ...doors.pytorch.extension import EXTENSION, Copy, Loader, PyTorch
 from ...gemm import Number
 from ..program import NoLibrary, Program
-from .layers import Allowance, Recording, advice_on_weights
+from .advice import advice_on_lossless, advice_on_rounding, estimates
+from .layers import Allowance, Recording
 from .plan import ServingPlan
 from .scan import Scanner, Timings, requests_for, sizes_to_tune
 
@@ -29,7 +30,7 @@ class PyTorchCalls:
     def __init__(self, program: Program, part: Part, library: str) -> None:
         """It records the program's calls. `library` is PyTorch's, as the program loads it."""
         self._program, self._part, self._library = program, part, library
-        torch = PyTorch(Path(library).parents[1])
+        torch = PyTorch.with_library(Path(library))
         self._loader = Loader(torch, torch.build_extension(program.cache))
         self.seen = self._record("tracing PyTorch", ())
 
@@ -39,21 +40,34 @@ class PyTorchCalls:
             return None
         return self._with(self._loader.write(self._program.work / "observe"))
 
-    def advice(self, products_share: float) -> list[str]:
-        cache_bytes = self._program.machine.cache_bytes("L2") or 0
-        return advice_on_weights(self.seen, products_share, cache_bytes)
+    def advice(self, products_share: float, given: Allowance) -> list[str]:
+        """Say what more rounding than is given would gain."""
+        program, seen = self._program, self.seen
+        if seen.weight_bytes <= (program.machine.cache_bytes("L2") or 0):
+            return []
+        rates, core = program.machines.rates, program.machines.toolchain.core
+        threads, is_cold = seen.calls[0].threads, program.is_cold(seen.weight_bytes)
+        gains = estimates(
+            seen, products_share, lambda size: rates.seconds(size, core, threads, is_cold=is_cold)
+        )
+        lossless = () if given.bits else advice_on_lossless(seen, products_share)
+        return [*lossless, *advice_on_rounding(gains, given)]
 
     def servable_share(self, allowance: Allowance) -> float:
         """Return that of the time in products."""
         if not (requests := requests_for(self.seen, allowance)):
-            raise NoLibrary("it has no 16-bit products, and no weights that may be narrowed")
-        return sum(each.seconds for each in requests) / self.seen.seconds
+            raise NoLibrary(
+                "it has no 16-bit products, no attention, and no weights that may be narrowed"
+            )
+        seconds = sum(each.seconds for each in requests)
+        return seconds / (self.seen.seconds or seconds)
 
-    def tune(self, allowance: Allowance) -> None:
+    def tune(self, allowance: Allowance, products_share: float) -> None:
         self._requests = requests_for(self.seen, allowance)
         spent, threads = sizes_to_tune(self._requests), self._requests[0].key.threads
-        pipeline, _ = self._program.tune(spent, threads, self.seen.weight_bytes)
-        self._loader = replace(self._loader, kernels=pipeline.library)
+        share = products_share * sum(spent.values()) / (self.seen.seconds or 1)
+        tuned = self._program.tune(spent, threads, self.seen.weight_bytes, share)
+        self._loader = replace(self._loader, kernels=tuned.kernels.library)
 
     def plans(self, allowances: Sequence[Allowance]) -> list[ServingPlan]:
         """Return one for each allowance. The first is that which was tuned for."""

@@ -1,20 +1,16 @@
 """A *layer* is weights that were used again and again, and could be watched for writes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hostfit.datafiles import counted
-
 from ...doors.ledger import CallKey, Trace, Traced
 from ...doors.pytorch.extension import Copy
-from ...doors.pytorch.renewal import FEW_ROWS
 from ...gemm import Number
-from ...host.families import narrow_types
+from ...host.families import narrow_types, panel_types
 
-_CALLS, _WATCHES, _LOSSLESS_TYPES, _CHECKSUM = range(4)  # the notes of `recording.h`
-_SHARE_TO_ADVISE = 0.25  # of the working phase
-_SHARE_TO_ADVISE_LOSSLESS = 0.03  # it costs only memory
+CALLS, _WATCHES, _LOSSLESS_TYPES, _CHECKSUM = range(4)  # the notes of `recording.h`
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,7 @@ class Recording:
     def of(cls, trace: Trace) -> "Recording":
         errors: dict[int, dict[Number, float]] = {row.layer: {} for row in trace.layers}
         for row in trace.layers:
-            if row.copy:
+            if row.copy and row.notes[0]:
                 known = errors[row.layer].get(row.copy, 0)
                 errors[row.layer][row.copy] = max(known, (row.notes[0] - 1) / 1e9)
         layers = {
@@ -47,14 +43,15 @@ class Recording:
             )
             for row in trace.layers
             # Weights that are made anew for every call or two, as under autocast, are no layer's.
-            if not row.copy and 0 < 2 * row.notes[_WATCHES] <= row.notes[_CALLS]
+            if not row.copy and 0 < 2 * row.notes[_WATCHES] <= row.notes[CALLS]
         }
         own = (row for row in (*trace.rows, *trace.handed_on) if not row.library)
         return cls(sorted(own, key=lambda row: -row.seconds), [*layers.values()])
 
     @property
     def seconds(self) -> float:
-        return sum(each.seconds for each in self.calls)
+        """The time in products."""
+        return sum(each.seconds for each in self.calls if not each.key.is_attention)
 
     @property
     def weight_bytes(self) -> int:
@@ -68,20 +65,31 @@ def _lossless(row: Traced) -> Number | None:
 
 
 class Allowance(NamedTuple):
-    """How far weights may be rounded."""
+    """How far weights and activations may be rounded."""
 
     bits: int | None = None  # or no copy is made at all
     error: float = 0  # in each layer's results
+    activation_bits: int | None = None
+
+    @property
+    def options(self) -> str:
+        more = f" --activations {self.activation_bits}" if self.activation_bits else ""
+        return f"--weights {self.bits or 'exact'}{more}"
 
     def types_for(self, layer: Layer) -> list[Number]:
-        """Return the most exact type of each narrower width that is allowed, the widest first."""
+        """Return those that are allowed, from the least rounding to the most.
+
+        Of the types that are widened, only the most exact of each narrower width counts.
+        """
         own, best = layer.key.size.type.bytes, dict[int, Number]()
         for each in sorted(
             narrow_types(), key=lambda n: (n is not layer.lossless, n.traits.rounding)
         ):
             if self.bits and self.bits <= 8 * each.bytes < 8 * own:
                 best.setdefault(each.bytes, each)
-        return [best[width] for width in sorted(best, reverse=True)]
+        fewest = max(self.bits or math.inf, self.activation_bits or math.inf)
+        in_panels = (each for each in panel_types() if fewest <= 8 * each.bytes)
+        return sorted([*best.values(), *in_panels], key=lambda each: -each.bits)
 
     def copies_to_measure(self, recording: Recording) -> list[Copy]:
         return [
@@ -89,29 +97,3 @@ class Allowance(NamedTuple):
             for layer in recording.layers
             for number in self.types_for(layer)
         ]
-
-
-def advice_on_weights(recording: Recording, products_share: float, cache_bytes: int) -> list[str]:
-    """Narrower weights help where the time goes into reading them from beyond the cache."""
-    few = (each for each in recording.calls if each.size.n <= FEW_ROWS)
-    seconds = sum(each.seconds * each.notes[_CALLS] / each.calls for each in few)
-    share = products_share * seconds / max(recording.seconds, 1e-9)
-    if recording.weight_bytes <= cache_bytes:
-        return []
-    wide = [each for each in recording.layers if each.key.size.type is Number.F32]
-    lossless, advice = [each for each in wide if each.lossless], []
-    if lossless and share >= _SHARE_TO_ADVISE_LOSSLESS:
-        mebibytes = sum(each.bytes_in(Number.F16) for each in lossless) / 2**20
-        others = len(wide) - len(lossless)
-        advice.append(
-            f"The f32 weights of {counted(len(lossless), 'layer')} fit 16 bits exactly. There, "
-            f"--weights 16 gains at no cost in accuracy, with {mebibytes:.3g} MiB more memory."
-            + (f" It may also round {counted(others, 'other layer')}." if others else "")
-        )
-    if share >= _SHARE_TO_ADVISE:
-        options = "--weights 16 or --weights 8" if len(lossless) < len(wide) else "--weights 8"
-        advice.append(
-            f"The command spends about {share:.0%} of its time in layers that get few rows at "
-            f"once. There, {options} would probably help, at the price of rounded weights."
-        )
-    return advice

@@ -12,10 +12,14 @@ from ...doors.pytorch.extension import Copy
 from ...doors.rules import FASTER_IN_A_SCAN, Served, stretches_won
 from ...gemm import Number
 from ...gemm.ranges import SizeRange
+from ..rows import LayerGains, gains_by_rows, open_ended
 from .layers import Allowance, Layer, Recording
 from .scan import Rung, Timings
 
 _WORTH_MORE_ROUNDING = 1.05
+_FEW_QUERIES = (
+    16  # fewer are served only with at most twice this many keys, much as they were timed
+)
 _CHECK_MARGIN = 4  # the checking mode objects to so many times the error that was measured
 
 
@@ -56,25 +60,29 @@ class ServingPlan:
         return cls(stretches, copied)
 
     @property
-    def rounded(self) -> dict[int, list[float]]:
-        """The errors of the layers that are rounded, by their bits, the most bits first."""
-        errors: dict[int, list[float]] = {}
-        for each in sorted(self.copied, key=lambda each: -each.type.bytes):
+    def rounded(self) -> dict[str, list[float]]:
+        """The errors of the layers that are rounded, by what is said of them, the least first."""
+        errors: dict[tuple[str, int], list[float]] = {}
+        for each in sorted(self.copied, key=lambda each: (-each.type.bits, each.type.traits.block)):
             if each.error is not None:
-                errors.setdefault(8 * each.type.bytes, []).append(each.error)
-        return errors
+                what = "weights and inputs" if each.type.traits.block else "weights"
+                errors.setdefault((what, each.type.bits), []).append(each.error)
+        return {
+            f"the {what} of {counted(len(own), 'layer')} rounded to {bits} bits": own
+            for (what, bits), own in errors.items()
+        }
 
     @property
     def summary(self) -> str:
         clauses = []
-        if any(not each.copy for each in self.stretches):
-            clauses.append("tuned kernels for PyTorch's 16-bit products")
+        in_place = {each.is_attention for each in self.stretches if not each.copy}
+        if names := ["attention" if each else "16-bit products" for each in sorted(in_place)]:
+            clauses.append(f"tuned kernels for PyTorch's {' and '.join(names)}")
         if exact := sum(each.error is None for each in self.copied):
             clauses.append(f"exact 16-bit copies of the weights of {counted(exact, 'layer')}")
         clauses += [
-            f"the weights of {counted(len(errors), 'layer')} rounded to {bits} bits, "
-            f"which changes a layer's results by up to {100 * max(errors):.2g}%"
-            for bits, errors in self.rounded.items()
+            f"{title}, which changes a layer's results by up to {100 * max(errors):.2g}%"
+            for title, errors in self.rounded.items()
         ]
         if self.copied:
             clauses.append(f"{sum(each.bytes for each in self.copied) / 2**20:.3g} MiB more memory")
@@ -86,7 +94,7 @@ class ServingPlan:
             {
                 "sizes": each.sizes,
                 "threads": each.most_threads,
-                "form": f"{each.copy.value} copy" if each.copy else "in place",
+                "form": _form_of(each),
                 "ratio": _ratio_as_used(each, recording, timings),
             }
             for each in self.stretches
@@ -96,12 +104,32 @@ class ServingPlan:
                 "outputs": each.layer.key.size.m,
                 "inputs": each.layer.key.size.k,
                 "form": f"{each.type.value} copy",
+                "weight_bits": each.type.bits,
+                "activation_bits": each.type.bits if each.type.traits.block else None,
                 "error": each.error,
                 "bytes": each.bytes,
             }
             for each in self.copied
         ]
-        return {"stretches": stretches, "layers": layers}
+        rows = gains_by_rows(self._gains(recording, timings))
+        return {"stretches": stretches, "layers": layers, "rows": rows}
+
+    def _gains(self, recording: Recording, timings: Timings) -> Iterator[LayerGains]:
+        copies = {each.layer.fingerprint: each.type for each in self.copied}
+        for key, ladder in timings.items():
+            layers = [each for each in recording.layers if each.key == key]
+            calls = [row for row, _ in _as_used(key, recording, timings)]
+            for layer in layers:
+                ways = {None, copies.get(layer.fingerprint)}
+                won = [each for way in ways for each in _stretches(key, ladder, way)]
+                ratios = {n: r.theirs / r.fastest(ways) for n, r in ladder.items()}
+                seconds = sum(each.seconds for each in calls) / len(layers)
+                yield LayerGains(seconds, [each.size.n for each in calls], ratios, won)
+
+
+def _form_of(stretch: Served) -> str:
+    in_place = "attention" if stretch.is_attention else "in place"
+    return f"{stretch.copy.value} copy" if stretch.copy else in_place
 
 
 def _stretches(key: CallKey, ladder: Mapping[int, Rung], copy: Number | None) -> list[Served]:
@@ -109,7 +137,21 @@ def _stretches(key: CallKey, ladder: Mapping[int, Rung], copy: Number | None) ->
     ratios = {replace(size, n=n): rung.ratio(copy) for n, rung in ladder.items()}
     span, lengths = SizeRange(size, replace(size, n=rows[-1])), ([size.m], rows, [size.k])
     won = stretches_won(span, {key.threads: ratios}, lengths, is_batch=key.is_batch)
+    if key.is_attention:
+        return [each for stretch in won for each in _with_keys(stretch)]
+    if not key.is_batch:
+        won = open_ended(won, {each.n: ratio for each, ratio in ratios.items()})
     return [replace(each, copy=copy) for each in won]
+
+
+def _with_keys(stretch: Served) -> Iterator[Served]:
+    """From the queries of attention that won, to the keys that they may meet."""
+    first, last = stretch.size, stretch.last or stretch.size
+    pieces = (first.n, min(last.n, _FEW_QUERIES - 1)), (max(first.n, _FEW_QUERIES), last.n)
+    for (low, high), keys in zip(pieces, (min(last.n, 2 * _FEW_QUERIES), last.n), strict=True):
+        if low <= high:
+            ends = replace(first, m=first.n, n=low), replace(last, m=keys, n=high)
+            yield replace(stretch, size=ends[0], last=ends[1], is_attention=True)
 
 
 def _as_used(key: CallKey, recording: Recording, timings: Timings) -> Iterator[tuple[Traced, Rung]]:
@@ -140,7 +182,8 @@ def _best_type(
 
 def _ratio_as_used(stretch: Served, recording: Recording, timings: Timings) -> float | None:
     """Return the gain over PyTorch on the program's own calls among these, if it made any."""
-    key = CallKey(stretch.size, stretch.is_batch, stretch.most_threads).with_rows(1)
+    key = CallKey(stretch.size, stretch.is_batch, stretch.most_threads, stretch.is_attention)
+    key = key.with_rows(1)
     span, theirs, ours = SizeRange(stretch.size, stretch.last or stretch.size), 0.0, 0.0
     for row, rung in _as_used(key, recording, timings):
         if row.size in span and stretch.copy in rung.ours:

@@ -3,8 +3,9 @@
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from .layers import Allowance, Recording
 # A length just past a round one fills its tiles worst.
 _LADDER = (*range(1, 10), 12, 13, 16, 17, 24, 32, 33, 48, 64, 65, 128, 129, 256, 512, 1024, 2048)
 _MOST_FLOPS = 4e9  # of one call, unless the program made it
+_FEWEST_QUERIES = 4  # with fewer, attention's vectors would be mostly empty
+_MOST_HEADS = 12  # for each thread, in attention that is timed
 _MOST_SEEN = 6
 _MOST_KEYS, _LEAST_SHARE = 16, 0.005  # of the time in products
 
@@ -35,6 +38,9 @@ class Rung(NamedTuple):
     def without(self, copy: Number | None) -> float:
         """Return its time if the kernels did not serve it in this way."""
         return min(self.theirs, self.ours.get(None, self.theirs)) if copy else self.theirs
+
+    def fastest(self, copies: Iterable[Number | None]) -> float:
+        return min(self.theirs, *(self.ours.get(each, self.theirs) for each in copies))
 
     def ratio(self, copy: Number | None) -> float:
         return self.without(copy) / self.ours[copy] if copy in self.ours else 0
@@ -59,26 +65,32 @@ def requests_for(recording: Recording, allowance: Allowance) -> list[Request]:
     """Return the heaviest. An f32 product in place is left to the door for the BLAS."""
     calls = defaultdict[CallKey, list[Traced]](list)
     for each in recording.calls:
-        calls[each.key.with_rows(1)].append(each)
+        if not each.key.is_attention or each.size.n >= _FEWEST_QUERIES:
+            calls[each.key.with_rows(1)].append(each)
     found = []
     for key, own in calls.items():
         layers = (each for each in recording.layers if each.key == key)
         copies = dict.fromkeys(number for each in layers for number in allowance.types_for(each))
-        if ways := [*([] if key.size.type is Number.F32 else [None]), *copies]:
+        is_for_the_blas = key.size.type is Number.F32 and not key.is_attention
+        if ways := [*([] if is_for_the_blas else [None]), *copies]:
             found.append(Request(key, ways, own))
     found.sort(key=lambda each: -each.seconds)
     least = _LEAST_SHARE * sum(each.seconds for each in found)
     return [each for each in found[:_MOST_KEYS] if each.seconds >= least]
 
 
+def size_from(size: Size, copy: Number | None) -> Size:
+    """Return what the kernels multiply. A copy lies along k."""
+    return Size(*size.dimensions, Trans.T, Trans.N, copy, size.type, size.type) if copy else size
+
+
 def sizes_to_tune(requests: Sequence[Request]) -> dict[Size, float]:
-    """Return each with the seconds that it stands for, the most first. A copy lies along k."""
+    """Return each with the seconds that it stands for, the most first."""
     spent = defaultdict[Size, float](float)
-    for _, copies, calls in requests:
-        for size, seconds in ((each.size, each.seconds) for each in calls):
-            for copy in copies:
-                types = copy or size.type, size.type, size.type
-                spent[Size(*size.dimensions, Trans.T, Trans.N, *types) if copy else size] += seconds
+    for key, copies, calls in requests:
+        for each, copy in product(calls, copies):
+            # Attention's own products have other sizes. These only bring its types to the library.
+            spent[size_from(each.size, copy)] += 1e-9 if key.is_attention else each.seconds
     return dict(sorted(spent.items(), key=lambda each: -each[1]))
 
 
@@ -110,10 +122,15 @@ class Scanner(NamedTuple):
         return dict(timings)
 
     def _to_data(self, request: Request, cold_bytes: int) -> dict[str, object]:
-        (size, is_batch, threads), batch = request.key, request.calls[0].batch
+        (size, is_batch, threads, is_attention), batch = request.key, request.calls[0].batch
         seen = [*dict.fromkeys(each.size.n for each in request.calls)][:_MOST_SEEN]
-        ladder = (rows for rows in _LADDER if batch * rows * size.flops <= _MOST_FLOPS)
-        always = Served(size, is_batch=is_batch, last=replace(size, n=MAX_DIMENSION))
+        batch, fewest = (
+            (min(batch, _MOST_HEADS * threads), _FEWEST_QUERIES) if is_attention else (batch, 1)
+        )
+        flops = {rows: batch * request.key.with_rows(rows).size.flops for rows in _LADDER}
+        ladder = (rows for rows in _LADDER if rows >= fewest and flops[rows] <= _MOST_FLOPS)
+        last = request.key.with_rows(MAX_DIMENSION).size
+        always = Served(size, is_batch=is_batch, last=last, is_attention=is_attention)
         sides = [
             [copy.traits.code if copy else 0, RuleTable.of([replace(always, copy=copy)])]
             for copy in request.copies
@@ -122,6 +139,7 @@ class Scanner(NamedTuple):
             **{name: getattr(size, name) for name in ("m", "k", "a_along_k", "b_along_k")},
             "dtype": size.type.traits.aliases.split()[0],
             "batch": batch,
+            "is_attention": is_attention,
             "threads": threads,
             "sides": [[0, RuleTable.of(())], *sides],
             "rows": sorted({*seen, *ladder}),

@@ -51,6 +51,19 @@ class Side:
         return (time.perf_counter() - start) / calls
 
 
+class AttentionSide(Side):
+    """Queries meet as many keys, under a mask: that is what costs the kernels most."""
+
+    def seconds(self, left: Any, calls: int) -> float:
+        heads = left.reshape(1, left.shape[-2], -1, left.shape[-1]).transpose(1, 2)
+        mask = left.new_zeros(1, 1, left.shape[-2], left.shape[-2])
+        extension.hostfit_torch_serve(*self._table)
+        start = time.perf_counter()
+        for _ in range(calls):
+            torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, mask)
+        return (time.perf_counter() - start) / calls
+
+
 def operand(request: "dict[str, Any]", lines: int, along_k: bool) -> Any:
     """This Python may have no numpy, which hostfit's own maker of operands needs."""
     shape = [request["batch"]] if request["batch"] > 1 else []
@@ -62,7 +75,8 @@ def operand(request: "dict[str, Any]", lines: int, along_k: bool) -> Any:
 def scan(place: int, request: "dict[str, Any]") -> None:
     torch.set_num_threads(request["threads"])
     stopwatch = clock["Stopwatch"](request["allow_busy"])
-    sides = [Side(request, *each) for each in request["sides"]]
+    kind = AttentionSide if request["is_attention"] else Side
+    sides = [kind(request, *each) for each in request["sides"]]
     for rows in request["rows"]:
         left = operand(request, rows, request["b_along_k"])
         sides[0].seconds(left, 1)  # PyTorch prepares its code for a new size

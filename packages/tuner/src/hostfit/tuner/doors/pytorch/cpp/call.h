@@ -16,6 +16,7 @@
 #include "hostfit_gemm.h"
 
 extern "C" {
+#include "attention.h"
 #include "core.h"
 #include "rules.h"
 }
@@ -26,6 +27,7 @@ inline struct Kernels {
     decltype(&hostfit_packed_bytes) packed_bytes;
     decltype(&hostfit_pack) pack;
     decltype(&hostfit_linear) linear;
+    decltype(&hostfit_attention) attend;
 
     bool load(const char *path)
     {
@@ -33,8 +35,10 @@ inline struct Kernels {
         const auto find = [&]<class Function>(Function &function, const char *name) {
             return function = reinterpret_cast<Function>(dlsym(library, name));
         };
-        return library && find(gemm, "hostfit_gemm_mixed") && find(packed_bytes, "hostfit_packed_bytes") &&
-               find(pack, "hostfit_pack") && find(linear, "hostfit_linear");
+        // One for f32 alone has only the first, and a stored one may have only the others.
+        const bool attends = library && find(attend, "hostfit_attention");
+        return library && ((find(gemm, "hostfit_gemm_mixed") && find(packed_bytes, "hostfit_packed_bytes") &&
+                            find(pack, "hostfit_pack") && find(linear, "hostfit_linear")) || attends);
     }
 } kernels;
 
@@ -43,6 +47,11 @@ struct Operand {
     int64_t lines, ld;
     bool along_k; // whether a line is contiguous; otherwise neighbouring lines are
 };
+
+inline std::optional<uint8_t> number_of(at::ScalarType type)
+{
+    return type == at::kFloat ? F32 : type == at::kHalf ? F16 : type == at::kBFloat16 ? std::optional<uint8_t>(BF16) : std::nullopt;
+}
 
 // Any other key means something that the kernels know nothing of, such as a negated view.
 inline bool is_ordinary(const at::TensorBase &tensor, at::ScalarType type)
@@ -80,8 +89,8 @@ struct Call : product {
         : product{}, weights(right_axes == 1 ? &left : &right)
     {
         const at::ScalarType given = left.scalar_type();
-        if ((given != at::kFloat && given != at::kHalf && given != at::kBFloat16) || !is_ordinary(left, given) ||
-            !is_ordinary(right, given) || left.dim() != left_axes || right.dim() != right_axes)
+        if (!number_of(given) || !is_ordinary(left, given) || !is_ordinary(right, given) || left.dim() != left_axes ||
+            right.dim() != right_axes)
             return;
         const bool is_vector = right_axes == 1, is_batch = right_axes == 3;
         const at::TensorBase &inputs = is_vector ? right : left;
@@ -92,7 +101,7 @@ struct Call : product {
             return;
         if (added && (!is_ordinary(*added, given) || added->dim() != 1 || added->size(0) != first->lines))
             return;
-        const uint8_t number = given == at::kFloat ? F32 : given == at::kHalf ? F16 : BF16;
+        const uint8_t number = *number_of(given);
         types = {number, number, number, F32}, type = hostfit_type(traits[number].code);
         m = ldc = first->lines, lda = first->ld, a_along_k = first->along_k;
         n = second->lines, ldb = second->ld, b_along_k = second->along_k;
@@ -107,7 +116,7 @@ struct Call : product {
 
     const char *data() const { return static_cast<const char *>(*a); }
 
-    // Reads A in place, unless it is given a packed copy. Returns an undefined tensor if the kernels refuse.
+    // Reads A in place, unless it is given a packed copy. Returns an undefined tensor if it is left to PyTorch.
     at::TensorBase multiply(const void *packed)
     {
         read_bias();
@@ -120,7 +129,20 @@ struct Call : product {
             error = kernels.gemm(a_along_k ? 'T' : 'N', b_along_k ? 'N' : 'T', m, n, k, 1, matrices[0], type, lda,
                                  matrices[1], type, ldb, 0, matrices[2], type, m, nullptr, bias);
         }
-        return error ? at::TensorBase() : result;
+        return error || (packed && !has_finite_rows()) ? at::TensorBase() : result;
+    }
+
+    // Rounding makes small weights 0, and so infinity times them NaN. An input that is not finite spoils
+    // every result of its row, so the first of each tells.
+    bool has_finite_rows() const
+    {
+        const uint32_t exponent = types.c == F32 ? 0x7f800000 : types.c == F16 ? 0x7c00 : 0x7f80;
+        bool is_finite = true;
+        for (int64_t j = 0; j < n; j++) {
+            const uint32_t bits = types.c == F32 ? static_cast<const uint32_t *>(*c)[j * m] : static_cast<const uint16_t *>(*c)[j * m];
+            is_finite &= (bits & exponent) != exponent;
+        }
+        return is_finite;
     }
 
     difference compare(const at::TensorBase &ours, const at::TensorBase &theirs)

@@ -1,4 +1,4 @@
-// Takes the place of PyTorch's CPU kernels for matrix products.
+// Takes the place of PyTorch's CPU kernels for matrix products and for fused attention.
 //
 // These lie beneath autograd, autocast, tensor subclasses, tracing and every other layer of PyTorch,
 // so all of those work as before. A call that no rule covers goes to the kernel that was there.
@@ -15,6 +15,7 @@
 
 #include <cstdio>
 
+#include "attention_call.h"
 #include "recording.h"
 
 #define PUBLIC extern "C" __attribute__((visibility("default")))
@@ -23,6 +24,8 @@ namespace {
 
 struct rules table; // with no sizes in use, it serves nothing
 bool records_layers;
+
+int threads_of_pytorch() { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 
 std::optional<Reading> choose(const Call &x, int threads)
 {
@@ -38,7 +41,7 @@ std::optional<Reading> choose(const Call &x, int threads)
 
 template <class Original> at::Tensor run(Call &&x, Original original)
 {
-    const int threads = at::in_parallel_region() ? 1 : at::get_num_threads();
+    const int threads = threads_of_pytorch();
     const std::optional<Reading> reading = x.is_plain ? choose(x, threads) : std::nullopt;
     const int64_t start = modes.is_watching ? now() : 0;
     at::TensorBase ours = reading ? x.multiply(reading->copy.get()) : at::TensorBase();
@@ -86,6 +89,32 @@ at::Tensor bmm(const at::Tensor &left, const at::Tensor &right)
 at::Tensor mv(const at::Tensor &left, const at::Tensor &right)
 {
     return run(Call(left, right, 2, 1), [&] { return at::native::mv(left, right); });
+}
+
+// Only a fit enters these calls in the ledger, as they are no products to tune.
+Attended attend(const at::Tensor &query, const at::Tensor &key, const at::Tensor &value, double dropout, bool is_causal,
+                const std::optional<at::Tensor> &mask, std::optional<double> scale)
+{
+    AttentionCall x(query, key, value, is_causal, mask, scale);
+    const source from{"attention", "", 0, threads_of_pytorch()};
+    x.is_plain &= dropout == 0;
+    const bool is_recorded = x.is_plain && records_layers && modes.is_recording;
+    const bool is_served = x.is_plain && rules_serve(table, x.m, x.n, x.k, kind_of(&x, 0) | ATTENTION | BATCH, from.threads);
+    const std::optional<Attended> ours = is_served || (is_recorded && is_sampled(1 + next_turn(&x, &from))) ? x.attend() : std::nullopt;
+    if (ours && is_served && !modes.is_checking) {
+        if (modes.is_watching)
+            note_call(nullptr, &from, 0, SERVED);
+        return *ours;
+    }
+    const int64_t start = is_recorded ? now() : 0;
+    Attended result = at::cpu::_scaled_dot_product_flash_attention_for_cpu(query, key, value, dropout, is_causal, mask, scale);
+    const int64_t nanoseconds = is_recorded ? now() - start : 0;
+    const bool differs = ours && !x.agree(std::get<0>(*ours), std::get<0>(result));
+    if (is_recorded || ours)
+        note_call(is_recorded ? &x : nullptr, &from, nanoseconds, differs ? DIFFERED : is_recorded ? HANDED_ON : AGREED);
+    if (differs && should_show_difference())
+        std::fprintf(stderr, "hostfit: PyTorch's attention of %ld queries to %ld keys differs\n", x.n, x.m);
+    return result;
 }
 
 // It needs the storage's deleter for itself.
@@ -164,6 +193,8 @@ PUBLIC const char *hostfit_torch_start(const char *kernels_path, const char *pyt
     const c10::WarningUtils::WarningHandlerGuard quietly(&silence);
     torch::Library &library = *new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, "hostfit", 0);
     library.impl("addmm", TORCH_FN(addmm)).impl("mm", TORCH_FN(mm)).impl("bmm", TORCH_FN(bmm)).impl("mv", TORCH_FN(mv));
+    if (!is_replaced("aten::_scaled_dot_product_flash_attention_for_cpu"))
+        library.impl("_scaled_dot_product_flash_attention_for_cpu", TORCH_FN(attend));
     library.impl("_lazy_clone", TORCH_FN(lazy_clone));
     return nullptr;
 }

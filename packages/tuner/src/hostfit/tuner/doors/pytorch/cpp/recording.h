@@ -20,7 +20,10 @@ inline std::atomic_ref<int64_t> note_on(const Call &x, source from, int64_t fing
 inline bool measure(Call &x, const source &from, const at::TensorBase &result, int64_t fingerprint, const Layer &layer)
 {
     const Copy copy = copy_of(x, x.data(), layer.type);
-    const difference found = x.compare(copy ? x.multiply(copy.get()) : at::TensorBase(), result);
+    const at::TensorBase ours = copy ? x.multiply(copy.get()) : at::TensorBase();
+    if (copy && !ours.defined())
+        return true; // such a call would be left to PyTorch
+    const difference found = x.compare(ours, result);
     const int64_t error = 1 + 1e9 * std::min(found.to_spread, 1e9);
     const auto largest = note_on(x, from, fingerprint, layer.type, 0);
     for (int64_t known = 0; known < error && !largest.compare_exchange_weak(known, error);) {}

@@ -3,4 +3,4 @@
 from ....gemm import Number
 from .. import Family
 
-FAMILY = Family(__name__, (Number.I8,), levels=127)
+FAMILY = Family(__name__, (Number.I8,))

@@ -1,0 +1,56 @@
+"""What is gained at each number of *rows*, which are the n of a layer's size."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..doors.rules import FASTER, Served
+from ..gemm.products import MAX_DIMENSION
+
+_SHOWN = [2**power for power in range(13)]
+_FEWEST_TO_GO_ON = 64  # below that, kernels still change their form with the rows
+
+
+def open_ended(stretches: Sequence[Served], ratios: Mapping[int, float]) -> list[Served]:
+    """Let the stretch that has the most rows that were timed go on, if the gain will last.
+
+    With many rows, each side's time is a fixed cost and one for each row. So the ratio goes with
+    1 / rows, and two of them tell where it ends.
+    """
+    last = max(ratios)
+    if last < _FEWEST_TO_GO_ON or not (halves := [each for each in ratios if 2 * each <= last]):
+        return [*stretches]
+    half = max(halves)
+    limit = ratios[last] - (ratios[half] - ratios[last]) * half / (last - half)
+    return [
+        replace(each, last=replace(each.last, n=MAX_DIMENSION))
+        if each.last and each.last.n == last and limit > FASTER
+        else each
+        for each in stretches
+    ]
+
+
+class LayerGains(NamedTuple):
+    """Those of all layers that have one shape."""
+
+    seconds: float  # that the program spent in them
+    seen: Sequence[int]  # the rows that it gave them
+    ratios: Mapping[int, float]  # by the rows that were timed
+    stretches: Sequence[Served]
+
+    def at(self, rows: int) -> float:
+        if not any(each.size.n <= rows <= (each.last or each.size).n for each in self.stretches):
+            return 1
+        return self.ratios[min(self.ratios, key=lambda each: abs(each - rows))]
+
+
+def gains_by_rows(layers: Iterable[LayerGains]) -> dict[str, object] | None:
+    """Return it in the types of JSON. Each shape counts with the time that it took."""
+    if not (layers := [each for each in layers if each.seconds > 0]):
+        return None
+    total = sum(each.seconds for each in layers)
+    gains = {n: total / sum(each.seconds / each.at(n) for each in layers) for n in _SHOWN}
+    return {
+        "seen": sorted({*max(layers, key=lambda each: each.seconds).seen}),
+        "gains": [{"rows": rows, "ratio": round(gain, 3)} for rows, gain in gains.items()],
+    }
