@@ -72,6 +72,20 @@ def test_pytorch_behaves_as_before_and_no_copy_goes_stale(terminal, python, hook
     terminal.run(python, *words, PROGRAMS / "behaviour.py", PYTHONPATH=hook, **environ)
 
 
+def test_the_package_the_library_and_the_headers_may_lie_apart_as_in_conda(loader, terminal):
+    prefix, wheel = terminal.folder / "prefix", loader.torch.folder
+    (package := prefix / "lib/python3.12/site-packages/torch").joinpath("lib").mkdir(parents=True)
+    (package / "include").mkdir()
+    (prefix / "include").symlink_to(wheel / "include")
+    (library := prefix / "lib/libtorch_cpu.so").touch()
+    (package / "lib" / library.name).symlink_to(library)
+    found = PyTorch.with_library(library)
+    assert (found.folder, found.prefix) == (package, prefix)
+    with pytest.raises(BuildError, match=r"version\.py is missing"):
+        found.build_extension(terminal.folder)
+    assert PyTorch.with_library(loader.torch.library).prefix == wheel
+
+
 def test_it_is_silent_unless_it_is_asked_to_report_or_to_check(terminal, python, hook):
     def said(**environ):
         result = terminal.run(python, "-Werror", "-c", PRODUCT, PYTHONPATH=hook, **environ)
@@ -195,7 +209,7 @@ def test_renewal_refuses_other_rules(terminal, loader, built_once, stored, chang
 
 MADE_UP = """from ....gemm import Number
 from .. import Family
-FAMILY = Family(__name__, (Number.F32, Number.BF16), compiler_flags=("-DCALLS=0",), rank=1)
+FAMILY = Family(__name__, (Number.F32, Number.BF16), compiler_flags=("-DCALLS=0",), rank=2)
 """
 # It is the usual tile, which first says that it runs.
 MADE_UP_TILE = """{% set first = "    const idx depth" %}
@@ -245,13 +259,13 @@ def fit(terminal, python, stored, used, *options):
 
 
 def test_a_fit_rounds_the_layers_that_bear_it_and_its_export_stands_alone(terminal, python):
-    options = "--weights=8", "--tolerance=0.05", r"--answer=norm (\S+)"
+    options = "--weights=8", "--activations=8", "--tolerance=0.05", r"--answer=norm (\S+)"
     result = fit(terminal, python, "float32", "float32", *options)
     (change,), layers = result["changes"], result["torch"]["layers"]
-    assert sorted(each["form"] for each in layers) == ["f16 copy"] + ["i8 copy"] * 11
+    assert sorted(each["weight_bits"] > 8 for each in layers) == [False] * 11 + [True]
     assert all(0 < each["error"] < 0.05 for each in layers)
-    assert re.search("11 layers rounded to 8 bits.*; 13 MiB more memory", change["summary"])
-    assert "Weights are rounded" in Path(result["report"]).read_text()
+    assert re.search("11 layers rounded to 8 bits.*; 13 MiB more memory$", change["summary"])
+    assert re.search("Weights are rounded.*saw only one", Path(result["report"]).read_text(), re.S)
     assert "rounded to 8 bits" in terminal.invoke("profile.show", "default").stdout
 
     terminal.invoke("profile.export", "default", "out")

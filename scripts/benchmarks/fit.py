@@ -2,7 +2,9 @@
 
     scripts/run python scripts/benchmarks/fit.py --python PYTHON_WITH_TORCH [CASE ...]
 
-`pretrained.py` has the suite of pretrained models, with a scikit-learn and a pandas job.
+`pretrained.py` has the suite of pretrained models, with a scikit-learn and a pandas job. Its ports
+need onnx, onnxruntime and openvino in that Python. For llama.cpp it needs gguf, and LLAMA must name
+the folder of llama-bench.
 
 Each other program is fitted on a short run, by the seconds that it prints. Then a longer run is
 timed from outside, start-up and all: as it comes, under bigdl-llm-init's `-j` settings, and under
@@ -125,11 +127,19 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cores", type=int, default=1, help="for the pretrained suite")
     parser.add_argument(
-        "--profiles-only", action="store_true", help="in that suite, time nothing else beside them"
+        "--beside",
+        default="launchers,edits,ports,sizes",
+        help="what that suite times beside the profiles",
     )
+    parser.add_argument("--bits", action="append", help="only this fit, such as exact or 8-8")
+    parser.add_argument("--keep", type=Path, help="a folder in which profiles and ports are reused")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CACHE_HOME"] = folder
+        kept = (options.keep or Path(folder)).absolute()
+        (kept / "ports").mkdir(parents=True, exist_ok=True)
+        os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+        os.environ["XDG_DATA_HOME"] = os.environ["XDG_CACHE_HOME"] = str(kept)
+        os.environ["PORTS"] = str(kept / "ports")
         for name in options.cases:
             if name == "sleep":
                 sleep()

@@ -28,7 +28,8 @@ import torch
 from torch import nn
 from torch.nn.functional import linear
 
-IN_PLACE, F16, BF16, I8 = range(4)
+IN_PLACE, F16, BF16, I8, Q8, Q12 = range(6)
+ATTENTION = 1 << 5  # above the forms
 NUMBERS = {torch.float32: 0, torch.float16: 2, torch.bfloat16: 3}  # as in `enum number`
 TYPES, BOXES = (*NUMBERS,), []
 OUTPUTS, INPUTS = 160, 144
@@ -209,6 +210,77 @@ def test_16_bit_products_have_the_values_types_and_strides_of_pytorchs_own(dtype
         if not ours.equal(theirs):  # some of PyTorch 2.5's own sums have only 16 bits
             last_bit = torch.finfo(dtype).eps
             torch.testing.assert_close(ours.double(), exact, rtol=last_bit, atol=1e-4)
+
+
+def served_attention(*operands, **more):
+    """Return what PyTorch gives, and then what the kernels do."""
+    attend, query = torch._scaled_dot_product_flash_attention_for_cpu, operands[0]
+    set_rules([])
+    theirs = attend(*operands, **more)
+    serve(operands[1].shape[2], query.shape[3], query.dtype, ATTENTION)
+    return theirs, attend(*operands, **more)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_attention_has_the_values_and_strides_of_pytorchs_own(dtype):
+    chance, served = random.Random(0), 0
+
+    def heads(count, length):
+        whole = torch.randn(2, length, count, width + chance.choice((0, 0, 3))).to(dtype)
+        part = whole[..., :width].transpose(1, 2)
+        return chance.choice((part, part.contiguous()))
+
+    for _ in range(100):
+        queries, keys, width = (chance.choice((1, 2, 17, 40, 64)) for _ in range(3))
+        shared = chance.choice((2, 4))
+        operands = heads(4, queries), heads(shared, keys), heads(shared, keys)
+        shape = chance.choice([(queries, keys), (2, 1, 1, keys), (1, 4, queries, keys)])
+        mask = torch.randn(shape).to(chance.choice((dtype, torch.float32)))
+        mask[torch.rand(shape) < 0.3] = chance.choice((-torch.inf, torch.finfo(mask.dtype).min))
+        more = chance.choice([{}, {"is_causal": True}, {"attn_mask": mask}, {"scale": -0.7}])
+        theirs, ours = served_attention(*operands, **more)
+        served += not ours[0].equal(theirs[0])
+        for mine, other in zip(ours, theirs, strict=True):
+            assert (mine.dtype, mine.stride()) == (other.dtype, other.stride())
+            margin = 1e-5 + 4 * torch.finfo(dtype).eps
+            torch.testing.assert_close(mine, other, rtol=margin, atol=margin)
+    assert served > 40
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf])
+@pytest.mark.parametrize("at", range(3))
+def test_attention_passes_on_what_is_not_finite(value, at):
+    operands = torch.randn(3, 1, 2, 20, 8)
+    operands[at, 0, 1, 7, 3] = value
+    theirs, ours = served_attention(*operands)
+    torch.testing.assert_close(ours, theirs, equal_nan=True)
+
+
+def test_attention_has_pytorchs_gradients():
+    found, operands = [], torch.randn(3, 1, 2, 20, 8, requires_grad=True)
+    for output, _ in served_attention(*operands, is_causal=True):
+        found += torch.autograd.grad(output.square().sum(), operands, retain_graph=True)
+    assert not found[0].equal(found[1])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("form", [F16, I8, Q8, Q12])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf, 3e38])
+def test_what_is_not_finite_comes_out_of_a_rounded_layer_as_it_would_have(path, form, value):
+    weights, layer = safetensors.torch.load_file(path), nn.Linear(INPUTS, OUTPUTS)
+    if PROTECTS:
+        weights["weight"] = weights["weight"].clone()
+        weights["weight"][::2, 5] = 1e-9  # which is rounded to 0
+    layer.load_state_dict(weights, assign=True)
+    x = torch.randn(3, INPUTS)
+    x[1, 5] = value
+    with torch.no_grad():
+        theirs, usual = layer(x), layer(x[::2].clone())
+        allow(layer.weight, form)
+        ours, rounded = layer(x), layer(x[::2].clone())
+    assert 1e-5 < error_of(rounded, usual) < 0.02
+    if form in (Q8, Q12) or value != 3e38:
+        torch.testing.assert_close(ours, theirs, equal_nan=True)
 
 
 def test_mistakes_get_pytorchs_own_errors_and_empty_products_work():

@@ -157,3 +157,6 @@ def test_a_result_is_its_json_and_a_damaged_one_is_refused(fit):
 def test_another_width_is_refused():
     with pytest.raises(TunerError, match="exact, 16 or 8"):
         FitOptions(["true"], weights="4")
+    for weights, activations in ("exact", "16"), ("16", "8"), ("8", "4"):
+        with pytest.raises(UsageError, match="--activations"):
+            FitOptions(["true"], weights=weights, activations=activations)

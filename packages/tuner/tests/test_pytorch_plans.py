@@ -1,13 +1,18 @@
 """What is served inside PyTorch, from made-up recordings and timings."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
+from hostfit.hwinfo.vectors import UNITS
 from hostfit.tuner.doors.ledger import CallKey, Traced
 from hostfit.tuner.gemm import Number, Size, Trans
-from hostfit.tuner.gemm.products import Product
-from hostfit.tuner.serving.pytorch.layers import Allowance, Layer, Recording, advice_on_weights
+from hostfit.tuner.gemm.products import MAX_DIMENSION, Product
+from hostfit.tuner.host.core import Core
+from hostfit.tuner.host.rates import Rates
+from hostfit.tuner.serving.pytorch.advice import advice_on_lossless, advice_on_rounding, estimates
+from hostfit.tuner.serving.pytorch.layers import Allowance, Layer, Recording
 from hostfit.tuner.serving.pytorch.plan import ServingPlan
 from hostfit.tuner.serving.pytorch.scan import Rung, requests_for
 
@@ -19,7 +24,8 @@ SLOW = Rung(4, {Number.F16: 3.9, Number.BF16: 3.9, Number.I8: 5})
 
 
 def recording(key=F32, rows=1, exact=None):
-    layer = Layer(7, 9, key, exact, {Number.F16: 1e-4, Number.BF16: 1e-7, Number.I8: 0.01})
+    errors = {Number.F16: 1e-4, Number.BF16: 1e-7, Number.I8: 0.01}
+    layer = Layer(7, 9, key, exact, errors | {Number.Q12: 1e-3, Number.Q8: 0.015})
     product = Product(key.with_rows(rows).size)
     calls = Traced(product, (0, 0, 0), "aten::mm", "", 1, 100, 1.0, 0.01, 0, notes=[100])
     return Recording([calls], [layer])
@@ -62,27 +68,75 @@ def test_more_rounding_must_gain_more():
     assert (chosen.copied, [each.copy for each in chosen.stretches]) == ([], [None])
 
 
+@pytest.mark.parametrize(
+    ("allowance", "form", "said"),
+    [
+        (Allowance(8, 0.02), Number.I8, "the weights of 1 layer rounded to 8 bits"),
+        (Allowance(8, 0.02, 8), Number.Q8, "weights and inputs of 1 layer rounded to 8 bits"),
+        (Allowance(8, 0.012, 8), Number.Q12, "weights and inputs of 1 layer rounded to 12 bits"),
+        (Allowance(8, 0.02, 16), Number.Q12, "by up to 0.1%"),
+        (Allowance(16, 0.02, 16), Number.Q12, "4 MiB more memory"),
+        (Allowance(16, 5e-4, 16), Number.F16, "the weights of 1 layer rounded to 16 bits"),
+    ],
+)
+def test_a_layer_takes_the_fastest_form_that_its_error_allows(allowance, form, said):
+    rung = Rung(4, FAST.ours | {Number.Q12: 0.8, Number.Q8: 0.5})
+    chosen = ServingPlan.of(recording(), {F32: {1: rung}}, allowance)
+    assert [each.type for each in chosen.copied] == [form]
+    assert said in chosen.summary
+
+
+def test_of_two_forms_that_write_alike_the_one_that_reads_prompts_faster_is_taken_for_any_rows():
+    many = {n: Rung(4 * n, {Number.I8: 4 * n, Number.Q8: n}) for n in (64, 256)}
+    timings = {F32: {1: Rung(4, {Number.I8: 1, Number.Q8: 1}), **many}}
+    chosen = ServingPlan.of(recording(), timings, Allowance(8, 1, 8))
+    (stretch,) = chosen.stretches
+    assert (stretch.copy, stretch.size.n, stretch.last.n) == (Number.Q8, 1, MAX_DIMENSION)
+    rows = chosen.facts(recording(), timings)["rows"]
+    assert (rows["seen"], {each["ratio"] for each in rows["gains"]}) == ([1], {4})
+
+
+def test_few_queries_are_served_only_with_few_keys():
+    key = CallKey(Size(1, 1, 64, Trans.T), True, 1, is_attention=True)
+    timings = {key: {n: Rung(2, {None: 1 if n < 512 else 2}) for n in (4, 16, 256, 512)}}
+    chosen = ServingPlan.of(Recording([], []), timings, Allowance())
+    assert [(each.sizes, each.is_attention) for each in chosen.stretches] == [
+        ("4..32x4..15x64 TN", True),
+        ("4..256x16..256x64 TN", True),
+    ]
+    assert chosen.summary == "tuned kernels for PyTorch's attention"
+
+
 def test_no_copy_is_timed_or_measured_unasked_not_even_an_exact_one():
     for seen in recording(), recording(exact=Number.BF16):
         assert (requests_for(seen, Allowance()), Allowance().copies_to_measure(seen)) == ([], [])
     assert requests_for(recording(BF16), Allowance())[0].copies == [None]
 
 
-def test_rounding_is_advised_where_reading_weights_takes_the_time():
-    (advice,) = advice_on_weights(recording(), 0.5, 1 << 20)
-    assert "50%" in advice
-    assert "--weights 16 or --weights 8" in advice
-    assert "--weights 16" not in advice_on_weights(recording(BF16), 0.5, 1 << 20)[0]
-    assert not advice_on_weights(recording(rows=100), 0.5, 1 << 20)
-    assert not advice_on_weights(recording(), 0.1, 1 << 20)
-    assert not advice_on_weights(recording(), 0.5, 8 << 20)
+def advised(seen, share, given=None):
+    rates, core = Rates(50e9, 1e9), Core(UNITS[1])
+    gains = estimates(seen, share, lambda size: rates.seconds(size, core, 1, is_cold=True))
+    return " ".join(advice_on_rounding(gains, given or Allowance()))
+
+
+def test_each_option_is_estimated_where_it_would_gain_more_than_less_rounding():
+    # A call took 10 ms. Its weights are read in 8.4 ms, in 4.2 with 16 bits, and in 2.1 with 8.
+    few = advised(recording(), 0.8)
+    assert "1.9 times with --weights 16, 2.7 times with --weights 8 as fast, against 1.1" in few
+    assert "--activations" not in few
+    assert "--weights 16" not in advised(recording(BF16), 0.8)
+    assert "--weights 16" not in advised(recording(), 0.8, Allowance(16, 0.02))
+    many = advised(recording(rows=100), 0.8)
+    assert re.search("command 1.6 times with --weights 16 --activations 16 as fast", many)
+    assert not advised(recording(), 0.1)
 
 
 def test_16_bits_are_advised_where_they_lose_nothing():
     seen = recording(exact=Number.BF16)
-    (advice,) = advice_on_weights(seen, 0.1, 1 << 20)
+    (advice,) = advice_on_lossless(seen, 0.1)
     assert advice.endswith("--weights 16 gains at no cost in accuracy, with 4 MiB more memory.")
-    assert "--weights 16" not in advice_on_weights(seen, 0.5, 1 << 20)[1]
     mixed = replace(seen, layers=[*seen.layers, *recording().layers])
-    assert "may also round 1 other layer" in advice_on_weights(mixed, 0.1, 1 << 20)[0]
-    assert not advice_on_weights(recording(rows=100, exact=Number.BF16), 0.5, 1 << 20)
+    assert "may also round 1 other layer" in next(advice_on_lossless(mixed, 0.1))
+    assert not [*advice_on_lossless(recording(rows=100, exact=Number.BF16), 0.5)]
+    rare = replace(seen, layers=[*seen.layers, *recording().layers * 50])
+    assert not [*advice_on_lossless(rare, 0.5)]

@@ -35,8 +35,14 @@ def test_an_encoder_has_a_family_for_each_weight_and_two_for_attention():
 
 
 def test_the_layers_of_one_batch_are_no_family_but_each_weight_is():
-    sizes = [Size(m, 12, 384, T) for m in (384, 1536, 768)] + [Size(900, 900, 900), Size(5, 6, 7)]
-    assert found(sizes) == {f"{m}x1..1024x384 TN": 1 for m in (384, 1536, 768)}
+    for rows in 12, 400, 832, 100_000:
+        sizes = [Size(m, rows, 384, T) for m in (384, 1536, 768)] + [Size(5, 6, 7)]
+        assert found(sizes) == {f"{m}x1..1024x384 TN": 1 for m in (384, 1536, 768)}
+
+
+def test_attention_at_one_length_has_its_families():
+    sizes = Size(26, 26, 32, T), Size(32, 26, 26), Size(48, 48, 48, T, T)
+    assert found(sizes) == {"1..104x1..104x32 TN": 1, "32x1..104x1..104 NN": 1}
 
 
 def test_a_growing_cache_and_a_gradient_vary_in_other_places():

@@ -44,7 +44,8 @@ def is_warm(size: Size) -> bool:
 def _classes(number: Number) -> dict[Size, SizeRange]:
     found = {}
     for lengths, layout in _shapes(number):
-        first, tuned, last = (Size(*each, *layout, number) for each in zip(*lengths, strict=True))
+        ends = zip(*lengths, strict=True)
+        first, tuned, last = (Size(m, n, k, *layout, number) for m, n, k in ends)
         found[tuned] = SizeRange(first, last)
     return found
 

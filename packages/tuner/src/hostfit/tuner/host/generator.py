@@ -68,7 +68,7 @@ def write_library(
     sources = {}
     for number in sum_types():
         own = [plan for plan in plans if plan.size.types.sums is number]
-        if not own and number not in core.numbers:
+        if not own and not any(each.traits.sums is number for each in core.numbers):
             continue
         names = _write_kernels(folder / number.value, own, core.with_number(number), threads)
         kernels = [*DRIVER_SOURCES, "nearest.c", *(f"{number.value}/{name}" for name in names)]

@@ -26,7 +26,7 @@ from .pipeline import HostPipeline, Kernels
 from .rates import Rates
 from .toolchain import Toolchain, find_toolchain
 
-SECONDS_PER_CLASS = 0.7
+SECONDS_PER_CLASS = 0.6
 _MOST_COLD_BYTES = 128 << 20  # each class fills so much memory before its first trial
 _READY = "ready.json"
 

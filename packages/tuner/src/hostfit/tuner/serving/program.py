@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,8 +78,8 @@ class Program:
         pipeline = self._pipeline(spent, {} if base else heavy_ranges(spent), most, options)
         if base:
             shares = {size: share * each / sum(spent.values()) for size, each in spent.items()}
-            key = ["worth", self.work.name, base.library]
-            if not (worth := self.remembered(key, lambda: self._worth(pipeline, base, shares))):
+            measure = partial(self._worth, pipeline, base, shares)
+            if not (worth := self.remembered(["worth", self.work.name, base.library], measure)):
                 return Tuned(base, pipeline)
             own = {size: spent[size] for size in worth if size in spent}
             rows = (row for row in read_logic(base.logic).rows if row.size in need.classes)

@@ -44,9 +44,8 @@ void widen_across(real *to, idx to_ld, struct block from, idx count, idx length)
     }
 }
 
-static void finish_column(const struct problem *x, idx row, idx j, const real *sums, idx height)
+INLINE void finish_column(const struct problem *x, const struct epilogue epilogue, idx row, idx j, const real *sums, idx height)
 {
-    const struct epilogue epilogue = *x->epilogue;
     idx i = 0;
     for (; i + LANES <= height; i += LANES) {
         void *const place = moved(x->c, epilogue.storage, row + i + j * x->ldc);
@@ -64,10 +63,18 @@ static void finish_column(const struct problem *x, idx row, idx j, const real *s
         finish_number(x, &epilogue, row + i, j, sums[i]);
 }
 
+/* It takes copies, as a store to C could otherwise have changed them for all the compiler knows. */
+INLINE void finish_as(int storage, const struct problem x, idx row, idx col, const real *sums, idx ld, idx height, idx width)
+{
+    const struct epilogue epilogue = {storage, x.epilogue->scales, x.epilogue->bias};
+    for (idx j = 0; j < width; j++)
+        finish_column(&x, epilogue, row, col + j, sums + j * ld, height);
+}
+
 void finish_block(const struct problem *x, idx row, idx col, const real *sums, idx ld, idx height, idx width)
 {
-    for (idx j = 0; j < width; j++)
-        finish_column(x, row, col + j, sums + j * ld, height);
+#define FINISH_AS(name, code, bytes, levels, ...) !levels && x->epilogue->storage == code ? finish_as(code, *x, row, col, sums, ld, height, width) :
+    EACH_NARROW(FINISH_AS) finish_as(AS_REAL, *x, row, col, sums, ld, height, width);
 }
 
 void finish_across(const struct problem *x, idx row, idx col, const real *sums, idx ld, idx height, idx width)

@@ -13,59 +13,87 @@ INLINE ints larger_of(ints x, ints y)
     return x;
 }
 
-/* Rounds `count` numbers, a multiple of PANEL_STEPS. If one is not finite, or so large that a sum could
- * overflow before its output's scale is applied, the scale is NaN and so is the whole column of C. */
-INLINE void round_block(struct scaling *to, const void *from, int storage, idx count, struct panel_type type, int bias)
+INLINE ints sum_of(ints x, ints y) { return x + y; }
+
+/* Lane i of the result is all lanes of vector i, combined. It takes far fewer steps than one vector at a time. */
+INLINE ints combine_each(ints vectors[LANES], ints (*combine)(ints, ints))
+{
+#pragma GCC unroll 4
+    for (int count = LANES / 2; count; count /= 2)
+#pragma GCC unroll 8
+        for (int at = 0; at < count; at++)
+            vectors[at] = combine(SHUFFLE(vectors[2 * at], vectors[2 * at + 1], EVEN_LANES),
+                                  SHUFFLE(vectors[2 * at], vectors[2 * at + 1], ODD_LANES));
+    return vectors[0];
+}
+
+/* Rounds up to LANES blocks. If a number is not finite, or so large that a sum could overflow before its
+ * output's scale is applied, its block's scale is NaN, and so is its whole column of C. */
+INLINE void round_blocks(struct scaling *const to[], const void *const from[], int count, int storage, struct panel_type type, int bias)
 {
     typedef int8_t bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
-    ints largest = splat_int(bits_of(0x1p-115f)), sum = {0}; /* as bits, NaN is larger than any size */
-#pragma GCC unroll 2
-    for (idx p = 0; p < count; p += LANES)
-        largest = larger_of(largest, (ints)load_as(storage, moved(from, storage, p)) & INT32_MAX);
-#define LARGER(...) largest = larger_of(largest, SHUFFLE(largest, largest, __VA_ARGS__));
-    EACH_PARTNER(LARGER)
-    const int is_in_range = largest[0] < (int32_t)bits_of(0x1p80f);
-    const float size = float_with(largest[0]), factor = is_in_range ? type.levels / size : 0;
-#pragma GCC unroll 2
-    for (idx p = 0; p < count; p += LANES) {
-        const vec x = load_as(storage, moved(from, storage, p));
-        const vec half_away = (vec)(((ints)x & INT32_MIN) | (int32_t)bits_of(0.5f));
-        ints whole = __builtin_convertvector(x * factor + half_away, ints);
-        sum += whole & -is_in_range;
-        if (type.passes == 2)
-            whole = SHUFFLE(whole, whole, EVENS_FIRST);
-        if (type.bytes * type.passes == 1)
-            *(bytes *)((char *)(to + 1) + p) = __builtin_convertvector(whole, bytes);
-        else
-            *(shorts *)((char *)(to + 1) + 2 * p) = __builtin_convertvector(whole, shorts);
+    ints each[LANES];
+    for (int at = 0; at < LANES; at++) {
+        ints largest = splat_int(bits_of(0x1p-115f)); /* as bits, NaN is larger than any size */
+#pragma GCC unroll 8
+        for (idx p = 0; p < type.block; p += LANES)
+            largest = larger_of(largest, (ints)load_as(storage, moved(from[at < count ? at : 0], storage, p)) & INT32_MAX);
+        each[at] = largest;
     }
-#define ADD(...) sum += SHUFFLE(sum, sum, __VA_ARGS__);
-    EACH_PARTNER(ADD)
-    *to = (struct scaling){is_in_range ? size * (1.0f / type.levels) : __builtin_nanf(""), -bias * sum[0]};
+    const ints sizes = combine_each(each, larger_of), is_in_range = sizes < (int32_t)bits_of(0x1p80f);
+    const vec factors = (vec)((ints)((real)type.levels / (vec)sizes) & is_in_range);
+    const vec scales = (vec)((ints)((vec)sizes * (1.0f / type.levels)) | ~is_in_range);
+    for (int at = 0; at < count; at++) {
+        char *const numbers = (char *)(to[at] + 1);
+        const void *const block = from[at];
+        const real factor = factors[at];
+        ints sum = {0};
+#pragma GCC unroll 8
+        for (idx p = 0; p < type.block; p += LANES) {
+            const vec x = load_as(storage, moved(block, storage, p));
+            const vec half_away = (vec)(((ints)x & INT32_MIN) | (int32_t)bits_of(0.5f));
+            ints whole = __builtin_convertvector(x * factor + half_away, ints);
+            sum += whole & is_in_range[at];
+            if (type.passes == 2)
+                whole = SHUFFLE(whole, whole, EVENS_FIRST);
+            if (type.bytes * type.passes == 1)
+                *(bytes *)(numbers + p) = __builtin_convertvector(whole, bytes);
+            else
+                *(shorts *)(numbers + 2 * p) = __builtin_convertvector(whole, shorts);
+        }
+        each[at] = sum;
+    }
+    for (int at = count; at < LANES; at++)
+        each[at] = splat_int(0);
+    const ints starts = bias ? -bias * combine_each(each, sum_of) : splat_int(0);
+    for (int at = 0; at < count; at++)
+        *to[at] = (struct scaling){scales[at], starts[at]};
 }
 
-/* Its blocks lie `step` bytes apart. */
-INLINE void round_line(char *to, idx step, const void *from, int storage, idx k, struct panel_type type, int bias)
+INLINE void round_strip_of(int storage, char *strip, struct operand b, idx first, idx width, idx k, struct panel_type type, int bias)
 {
-    idx p = 0;
-    for (; p + type.block <= k; p += type.block, to += step)
-        round_block((struct scaling *)to, moved(from, storage, p), storage, type.block, type, bias);
-    if (p < k) {
-        real padded[LONGEST_BLOCK] = {0};
-        for (idx at = 0; p + at < k; at++)
-            padded[at] = number_at(from, storage, p + at);
-        round_block((struct scaling *)to, padded, AS_REAL, round_up(k - p, PANEL_STEPS), type, bias);
+    real padded[LANES][LONGEST_BLOCK];
+    struct scaling *to[LANES];
+    const void *from[LANES];
+    int count = 0;
+    for (idx j = 0; j < width; j++) {
+        for (idx p = 0; p < k; p += type.block) {
+            to[count] = (struct scaling *)(strip + (p / type.block * width + j) * rounded_block_bytes(type));
+            from[count] = moved(b.data, storage, (first + j) * b.ld + p);
+            for (idx byte = 0; byte < type.block * bytes_in(storage); byte += 64) /* in the next strip */
+                __builtin_prefetch((const char *)moved(from[count], storage, width * b.ld) + byte, 0, 2);
+            if (k - p < type.block)
+                from[count] = memcpy(memset(padded[count], 0, sizeof *padded), from[count], (k - p) * bytes_in(storage));
+            if (++count == LANES || (j == width - 1 && k - p <= type.block))
+                round_blocks(to, from, count, storage, type, bias), count = 0;
+        }
     }
 }
 
-INLINE void round_strip(char *to, struct operand b, idx first, idx width, idx k, struct panel_type type, int bias)
+INLINE void round_strip(char *strip, struct operand b, idx first, idx width, idx k, struct panel_type type, int bias)
 {
-    const idx piece = rounded_block_bytes(type);
-    for (idx j = 0; j < width; j++, to += piece) {
-        const void *const line = moved(b.data, b.storage, (first + j) * b.ld);
-#define ROUND_AS(name, code, bytes, levels, ...) !levels && b.storage == code ? round_line(to, width * piece, line, code, k, type, bias) :
-        EACH_NARROW(ROUND_AS) round_line(to, width * piece, line, AS_REAL, k, type, bias);
-    }
+#define ROUND_AS(name, code, bytes, levels, ...) !levels && b.storage == code ? round_strip_of(code, strip, b, first, width, k, type, bias) :
+    EACH_NARROW(ROUND_AS) round_strip_of(AS_REAL, strip, b, first, width, k, type, bias);
 }
 
 void run_panels(const struct job *job, struct range rows, struct range cols, char *room)

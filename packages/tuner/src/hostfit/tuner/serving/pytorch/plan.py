@@ -1,6 +1,7 @@
 """From what was recorded and timed to what a profile serves and copies."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from .layers import Allowance, Layer, Recording
 from .scan import Rung, Timings
 
 _WORTH_MORE_ROUNDING = 1.05
+_WEIGHT_OF_OTHER_ROWS = 0.15  # it settles a near tie: a model that wrote will also read prompts
 _FEW_QUERIES = (
     16  # fewer are served only with at most twice this many keys, much as they were timed
 )
@@ -175,6 +177,8 @@ def _best_type(
                 row.calls * (rung.ours[number] if has_won else rung.without(number))
                 for (row, rung), has_won in zip(used, wins, strict=True)
             )
+            gains = (max(1, each.ratio(number)) for each in timings[layer.key].values())
+            total /= statistics.geometric_mean(gains) ** _WEIGHT_OF_OTHER_ROWS
             if total * _WORTH_MORE_ROUNDING < least:
                 best, least = number, total
     return best
