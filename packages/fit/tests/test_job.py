@@ -158,5 +158,5 @@ def test_another_width_is_refused():
     with pytest.raises(TunerError, match="exact, 16 or 8"):
         FitOptions(["true"], weights="4")
     for weights, activations in ("exact", "16"), ("16", "8"), ("8", "4"):
-        with pytest.raises(UsageError, match="--activations"):
+        with pytest.raises(TunerError, match="--activations"):
             FitOptions(["true"], weights=weights, activations=activations)
