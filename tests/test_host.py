@@ -160,7 +160,15 @@ def test_a_forked_child_may_call_it_and_a_bad_argument_changes_nothing(tuned):
 def test_it_exports_nothing_else(tuned, program):
     terminal, report = tuned
     symbols = terminal.run(program("nm"), "-D", "--defined-only", report["library"]).stdout
-    own = ("sgemm_strided", "dgemm_strided", "gemm_mixed", "packed_bytes", "pack", "linear")
+    own = (
+        "sgemm_strided",
+        "dgemm_strided",
+        "gemm_mixed",
+        "packed_bytes",
+        "attention",
+        "pack",
+        "linear",
+    )
     standard = {"cblas_dgemm", "cblas_sgemm", "dgemm_", "sgemm_"}
     assert set(symbols.split()[2::3]) == standard | {f"hostfit_{each}" for each in own}
 

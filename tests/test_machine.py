@@ -6,6 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from hostfit.hwinfo import probe
+from hostfit.tuner import Observer
+from hostfit.tuner.gemm import Number
+from hostfit.tuner.host.classes import classes_for
+from hostfit.tuner.host.machine import MachineKernels, Need
+
 pytestmark = [pytest.mark.device, pytest.mark.long, pytest.mark.usefixtures("shared_probes")]
 
 SLOW_BLAS = """#include <unistd.h>
@@ -31,6 +37,20 @@ int main(int count, char **words) {
 @pytest.mark.parametrize("words", [["--budget=0"], ["--threads=-1"], ["--threads=9999"]])
 def test_a_bad_option_is_named(terminal, words):
     assert words[0].split("=")[0] in terminal.refusal("tune.machine", *words)
+
+
+def test_a_damaged_or_partial_library_is_not_taken(tmp_path):
+    own, classes = MachineKernels(probe(), tmp_path, True), [*classes_for([Number.F32])][:2]
+    need, short = Need(classes, [Number.F32], 1), 0.01
+    kernels = own.tune(need, short, Observer())
+    assert (own.find(need, short), own.find(need), own.find(need, 1)) == (kernels, None, None)
+    assert own.find(need._replace(classes=classes[:1])) == kernels
+    assert own.find(need._replace(threads=2), short) is None
+    for path in (*kernels, *tmp_path.rglob("ready.json")):
+        whole = path.read_bytes()
+        path.write_text('{"asked": null}')
+        assert own.find(need, short) is None
+        path.write_bytes(whole)
 
 
 def test_it_is_tuned_once_and_a_fit_on_one_batch_then_serves_every_other(terminal):

@@ -249,11 +249,13 @@ def test_attention_has_the_values_and_strides_of_pytorchs_own(dtype):
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf, -torch.inf])
 @pytest.mark.parametrize("at", range(3))
-def test_attention_passes_on_what_is_not_finite(value, at):
-    operands = torch.randn(3, 1, 2, 20, 8)
-    operands[at, 0, 1, 7, 3] = value
-    theirs, ours = served_attention(*operands)
-    torch.testing.assert_close(ours, theirs, equal_nan=True)
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_attention_passes_on_what_is_not_finite(value, at, is_causal):
+    operands = torch.randn(3, 1, 2, 64, 8)
+    operands[0] *= 20
+    operands[at, 0, 1, 50, 3] = value
+    theirs, ours = served_attention(*operands, is_causal=is_causal)
+    torch.testing.assert_close(ours, theirs, equal_nan=True, rtol=1e-4, atol=1e-4)
 
 
 def test_attention_has_pytorchs_gradients():

@@ -14,7 +14,7 @@ from hostfit.tuner.host.rates import Rates
 from hostfit.tuner.serving.pytorch.advice import advice_on_lossless, advice_on_rounding, estimates
 from hostfit.tuner.serving.pytorch.layers import Allowance, Layer, Recording
 from hostfit.tuner.serving.pytorch.plan import ServingPlan
-from hostfit.tuner.serving.pytorch.scan import Rung, requests_for
+from hostfit.tuner.serving.pytorch.scan import Rung, Scanner, requests_for, sizes_to_tune
 
 F32, BF16 = (
     CallKey(Size(2048, 1, 1024, Trans.T, type=each), False, 1) for each in (Number.F32, Number.BF16)
@@ -105,6 +105,14 @@ def test_few_queries_are_served_only_with_few_keys():
         ("4..256x16..256x64 TN", True),
     ]
     assert chosen.summary == "tuned kernels for PyTorch's attention"
+
+
+def test_attention_with_many_queries_is_timed_only_at_lengths_that_are_quick():
+    product = Product(Size(77, 16384, 64, Trans.T), 4)
+    call = Traced(product, (0, 0, 0), "attention", "", 1, 100, 1.0, 0.01, 0)
+    (request,) = requests_for(Recording([call], []), Allowance())
+    assert max(Scanner(*[None] * 4, 0)._to_data(request, 0)["rows"]) == 2048
+    assert all(size.flops < 1e6 for size in sizes_to_tune([request]))
 
 
 def test_no_copy_is_timed_or_measured_unasked_not_even_an_exact_one():

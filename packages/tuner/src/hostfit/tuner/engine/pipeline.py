@@ -82,6 +82,8 @@ class EnginePipeline(Pipeline, Generic[Options]):
         self._left_out = len(listed) - len(sizes)
         self._types = " or ".join(each.value for each in self.NUMBERS)
         self._types += " in all matrices" if any(each.is_mixed for each in listed) else ""
+        if blocked := {s.type.value for s in listed if s.type.traits.block and s not in sizes}:
+            self._types += f" ({' and '.join(sorted(blocked))} only on the host, and as TN)"
         if options.shapes and not sizes:
             raise TunerError(
                 f"{options.shapes} has no size of {self._types}. tune.shapes shows what it has."
@@ -277,13 +279,13 @@ class EnginePipeline(Pipeline, Generic[Options]):
         if tuning.unfinished:
             stage.notice(
                 f"The budget was too short for {counted(len(tuning.unfinished), 'size')}, such as "
-                f"{tuning.unfinished[0]}. Raise --budget. `tune.library` also goes on if run again."
+                f"{tuning.unfinished[0]}. Raise --budget, or tune again to go on."
             )
         if tuning.hindered:
             stage.notice(
                 f"The machine was busy, so fewer kernels were tried for "
                 f"{counted(len(tuning.hindered), 'size')}. No disturbed timing was kept. "
-                "`tune.library` goes on with them if run again."
+                "Tune again to go on with them."
             )
         if (tuning.noise or 0) > _NOISY:
             stage.notice(

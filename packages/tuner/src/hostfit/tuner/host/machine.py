@@ -5,18 +5,28 @@ serves every number of threads. Each library that is built from it has a folder 
 """
 
 import json
+import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from hostfit.datafiles import digest, lock, private_folder, write_text
+from hostfit.datafiles import (
+    SettingsError,
+    convert,
+    digest,
+    lock,
+    private_folder,
+    read_yaml,
+    write_text,
+)
 from hostfit.datafiles.options import option, switch
 from hostfit.hwinfo import Machine
 
 from ..engine.logic import read_logic
+from ..engine.pipeline import SOURCE
 from ..errors import UsageError
 from ..gemm import Call, Number, Size, Workload, as_csv
 from ..pipeline.stages import Observer
@@ -29,6 +39,8 @@ from .toolchain import Toolchain, find_toolchain
 SECONDS_PER_CLASS = 0.6
 _MOST_COLD_BYTES = 128 << 20  # each class fills so much memory before its first trial
 _READY = "ready.json"
+
+Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -60,9 +72,25 @@ class Need(NamedTuple):
         classes = [s for s in classes_for(numbers) if (s.type, s.trans_a, s.trans_b) in layouts]
         return cls(classes, numbers, threads)
 
-    def to_data(self) -> dict[str, Any]:
-        numbers = [each.value for each in self.numbers]
-        return {"classes": [*map(str, self.classes)], "numbers": numbers, "threads": self.threads}
+
+@dataclass(frozen=True)
+class Ready:
+    """What a library has. It is written last."""
+
+    asked: tuple[str, ...]  # the classes, of which a short budget leaves some untuned
+    tuned: tuple[str, ...]
+    numbers: tuple[str, ...]
+    threads: int
+    seconds_per_class: float
+    files: str  # their digest
+
+    def will_do(self, need: Need, seconds: float | None) -> bool:
+        return (
+            {*map(str, need.classes)} <= {*(self.tuned if seconds is None else self.asked)}
+            and {each.value for each in need.numbers} <= {*self.numbers}
+            and self.threads >= need.threads
+            and self.seconds_per_class >= (seconds or 0)
+        )
 
 
 @dataclass(frozen=True)
@@ -75,17 +103,14 @@ class MachineKernels:
     def toolchain(self) -> Toolchain:
         return find_toolchain(self.machine, 1, allow_busy=self.allow_busy)
 
-    def find(self, need: Need, seconds_per_class: float = 0) -> Kernels | None:
-        """Return the newest library that will do. One from a quiet machine does for a busy one."""
-        wanted = need.to_data()
+    def find(self, need: Need, seconds_per_class: float | None = None) -> Kernels | None:
+        """Return the newest library that will do. One from a quiet machine does for a busy one.
+
+        It must have each class, or else have been given so many seconds for each.
+        """
         for path in sorted(self._libraries(), key=lambda each: -each.stat().st_mtime_ns):
-            has, kernels = _read(path), Kernels.in_work(path.parent)
-            if (
-                all({*wanted[key]} <= {*has.get(key, ())} for key in ("classes", "numbers"))
-                and has.get("threads", 0) >= need.threads
-                and has.get("seconds_per_class", 0) >= seconds_per_class
-                and all(each.is_file() for each in kernels)
-            ):
+            has, kernels = _read(Ready, path), Kernels.in_work(path.parent)
+            if has and has.will_do(need, seconds_per_class) and has.files == digest([*kernels]):
                 return kernels
         return None
 
@@ -96,35 +121,45 @@ class MachineKernels:
         with lock(folder / "lock", folder, observer.notice):
             if found := self.find(need, seconds_per_class):
                 return found
-            searched = self._search(need.classes, seconds_per_class, observer)
-            work = folder / f"library-{digest(need.to_data())[:12]}"
-            logic = read_logic(searched)
+            logic = read_logic(self._search(need.classes, seconds_per_class, observer))
             rows = tuple(each for each in logic.rows if each.size in need.classes)
             replace(logic, rows=rows).write(chosen := folder / "chosen.yaml")
+            work = Path(tempfile.mkdtemp(prefix="library-", dir=folder))  # fits may use the others
             options = HostOptions(
                 logic=chosen,
                 threads=need.threads,
                 numbers=tuple(need.numbers),
                 allow_busy=self.allow_busy,
             )
+            for each in folder.glob("library-*"):
+                if each != work and not (each / _READY).exists():  # its build was cut off
+                    shutil.rmtree(each)
             HostPipeline.on(self.machine, work, options, "verify").run(observer=observer)
-            facts = need.to_data() | {"seconds_per_class": seconds_per_class}
-            write_text(work / _READY, json.dumps(facts) + "\n")
-            return Kernels.in_work(work)
+            shutil.rmtree(work / SOURCE)
+            ready = Ready(
+                (*map(str, need.classes),),
+                tuple(str(each.size) for each in rows),
+                tuple(each.value for each in need.numbers),
+                need.threads,
+                seconds_per_class,
+                digest([*(kernels := Kernels.in_work(work))]),
+            )
+            write_text(work / _READY, json.dumps(asdict(ready)) + "\n")
+            return kernels
 
     @cached_property
     def rates(self) -> Rates:
         """They are measured once."""
         private_folder(folder := self._folder(self.allow_busy))
-        if {*(known := _read(folder / "rates.json"))} != {*Rates._fields}:
+        if not (known := _read(Rates, folder / "rates.json")):
             toolchain = replace(self.toolchain, cold_bytes=self._cold_bytes)
             with (
                 tempfile.TemporaryDirectory(dir=folder) as scratch,
                 toolchain.open_runner(Path(scratch), 1) as runner,
             ):
-                known = Rates(runner.peak(Number.F32), runner.bandwidth())._asdict()
-            write_text(folder / "rates.json", json.dumps(known) + "\n")
-        return Rates(**known)
+                known = Rates(runner.peak(Number.F32), runner.bandwidth())
+            write_text(folder / "rates.json", json.dumps(asdict(known)) + "\n")
+        return known
 
     @property
     def _cold_bytes(self) -> int:
@@ -153,6 +188,7 @@ class MachineKernels:
             cold_bytes=self._cold_bytes,
             allow_busy=self.allow_busy,
         )
+        shutil.rmtree(folder / "search/library", ignore_errors=True)  # the trials hold it all
         pipeline = HostPipeline.on(self.machine, folder / "search", options, "merge")
         return Path(pipeline.run(observer=observer).results["logic"])
 
@@ -183,9 +219,10 @@ def tune_machine(
     }
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read(kind: type[Record], path: Path) -> Record | None:
     """What is damaged in a cache counts as absent."""
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+        found: Record = convert(kind, read_yaml(path), str(path))
+    except (OSError, SettingsError):
+        return None
+    return found

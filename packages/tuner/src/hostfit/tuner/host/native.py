@@ -96,6 +96,9 @@ class Blas:
     """The library to compare with: the one that is named, or else numpy's."""
 
     def __init__(self, path: Path | None) -> None:
+        # MKL's interface library cannot be loaded without its others, which this one finds.
+        if path and path.name.startswith("libmkl_"):
+            path = next(path.parent.glob("libmkl_rt.so*"), path)
         # A search from one of numpy's own modules finds the library that it was linked with.
         self._library = ctypes.CDLL(str(path or np.linalg._umath_linalg.__file__))
         self.name: str | None = path.name if path else "numpy's BLAS"

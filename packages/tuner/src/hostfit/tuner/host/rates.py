@@ -1,6 +1,6 @@
 """How fast one core can go, and so about how long good kernels take."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..gemm import Size
 from .core import Core
@@ -8,7 +8,8 @@ from .core import Core
 _ATTAINED = 0.85  # of the peak, by a tuned kernel at a large size
 
 
-class Rates(NamedTuple):
+@dataclass(frozen=True)
+class Rates:
     flops: float  # in a second of nothing but multiply-adds in f32
     bytes: float  # read in a second from beyond the caches
 

@@ -96,14 +96,14 @@ class Program:
         return Tuned(kernels, pipeline)
 
     def _machines_kernels(self, need: Need) -> Kernels | None:
-        """Where the user allows too little time for them, only the program's sizes are tuned."""
+        """Where the user allows too little time for them, it takes what there is."""
         if not need.classes or (found := self.machines.find(need)):
             return found if need.classes else None
         seconds = SECONDS_PER_CLASS * len(need.classes)
         key = ["time for the machine", self.work.name]
         spare = self.remembered(key, lambda: self.spare_seconds() / _TO_BUILD_TOO)
         if seconds > min(self.budget or math.inf, spare):
-            return None
+            return self.machines.find(need, 0)
         self.observer.notice("This processor's kernels are tuned first. Later fits reuse them.")
         need = need._replace(threads=self.machine.usable_cores)
         return self.machines.tune(need, SECONDS_PER_CLASS, self.observer)

@@ -15,13 +15,13 @@ def open_ended(stretches: Sequence[Served], ratios: Mapping[int, float]) -> list
     """Let the stretch that has the most rows that were timed go on, if the gain will last.
 
     With many rows, each side's time is a fixed cost and one for each row. So the ratio goes with
-    1 / rows, and two of them tell where it ends.
+    1 / rows, and two of them tell where it ends. Two pairs are asked, as one timing may be off.
     """
     last = max(ratios)
-    if last < _FEWEST_TO_GO_ON or not (halves := [each for each in ratios if 2 * each <= last]):
+    earlier = sorted(each for each in ratios if 2 * each <= last)[-2:]
+    if last < _FEWEST_TO_GO_ON or not earlier:
         return [*stretches]
-    half = max(halves)
-    limit = ratios[last] - (ratios[half] - ratios[last]) * half / (last - half)
+    limit = max(ratios[last] - (ratios[n] - ratios[last]) * n / (last - n) for n in earlier)
     return [
         replace(each, last=replace(each.last, n=MAX_DIMENSION))
         if each.last and each.last.n == last and limit > FASTER

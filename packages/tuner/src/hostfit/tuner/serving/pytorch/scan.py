@@ -89,8 +89,10 @@ def sizes_to_tune(requests: Sequence[Request]) -> dict[Size, float]:
     spent = defaultdict[Size, float](float)
     for key, copies, calls in requests:
         for each, copy in product(calls, copies):
-            # Attention's own products have other sizes. These only bring its types to the library.
-            spent[size_from(each.size, copy)] += 1e-9 if key.is_attention else each.seconds
+            if key.is_attention:  # its own products differ. This brings its type to the library.
+                spent[key.with_rows(_FEWEST_QUERIES).size] = 1e-9
+            else:
+                spent[size_from(each.size, copy)] += each.seconds
     return dict(sorted(spent.items(), key=lambda each: -each[1]))
 
 
@@ -124,11 +126,12 @@ class Scanner(NamedTuple):
     def _to_data(self, request: Request, cold_bytes: int) -> dict[str, object]:
         (size, is_batch, threads, is_attention), batch = request.key, request.calls[0].batch
         seen = [*dict.fromkeys(each.size.n for each in request.calls)][:_MOST_SEEN]
-        batch, fewest = (
-            (min(batch, _MOST_HEADS * threads), _FEWEST_QUERIES) if is_attention else (batch, 1)
-        )
-        flops = {rows: batch * request.key.with_rows(rows).size.flops for rows in _LADDER}
-        ladder = (rows for rows in _LADDER if rows >= fewest and flops[rows] <= _MOST_FLOPS)
+        ladder = [*_LADDER]
+        if is_attention:  # it is timed with as many keys, which may be far more than it met
+            batch, ladder = min(batch, _MOST_HEADS * threads), ladder[_FEWEST_QUERIES - 1 :]
+        ladder = [n for n in ladder if batch * request.key.with_rows(n).size.flops <= _MOST_FLOPS]
+        if is_attention:
+            seen = [min(each, max(ladder, default=_FEWEST_QUERIES)) for each in seen]
         last = request.key.with_rows(MAX_DIMENSION).size
         always = Served(size, is_batch=is_batch, last=last, is_attention=is_attention)
         sides = [

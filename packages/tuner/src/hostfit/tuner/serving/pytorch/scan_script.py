@@ -19,6 +19,7 @@ import torch  # noqa: E402
 BATCH_SECONDS, RUNG_SECONDS = 0.002, 0.25
 ROUNDS = 2, 5  # the fewest and the most
 MOST_WEIGHTS = 512
+SURPRISE = 1.4  # a gain that falls by so many times from one rung to the next is timed again
 MOST_LOSSES = 2  # in a row, past the rows that the program used
 
 clock, rivals = map(runpy.run_path, sys.argv[4:])
@@ -30,7 +31,7 @@ class Side:
     """PyTorch, or the kernels in one way. It takes weights in turn, to keep them uncached."""
 
     def __init__(self, request: "dict[str, Any]", copy: int, table: Any) -> None:
-        self.copy, self.losses, (boxes, starts, *shape) = copy, 0, table
+        self.copy, self.losses, self.gain, (boxes, starts, *shape) = copy, 0, 0.0, table
         numbers = (ctypes.c_int32 * (10 * len(boxes)))(*(each for box in boxes for each in box))
         self._table = numbers, (ctypes.c_uint32 * len(starts))(*starts), *shape
         one = operand(request, request["m"], request["a_along_k"]).transpose(-1, -2)
@@ -81,11 +82,14 @@ def scan(place: int, request: "dict[str, Any]") -> None:
         left = operand(request, rows, request["b_along_k"])
         sides[0].seconds(left, 1)  # PyTorch prepares its code for a new size
         timers = [stopwatch.undisturbed(partial(side.seconds, left)) for side in sides]
-        samples = rivals["interleaved"](timers, RUNG_SECONDS, *ROUNDS, batch_seconds=BATCH_SECONDS)
-        best = [*map(min, samples)]
+        race = partial(rivals["interleaved"], timers, RUNG_SECONDS, batch_seconds=BATCH_SECONDS)
+        best = [*map(min, race(*ROUNDS))]
+        # One bad moment would leave a hole in the rows that are served.
+        if any(side.gain > SURPRISE * best[0] / best[at] for at, side in enumerate(sides)):
+            best = [*map(min, best, map(min, race(*ROUNDS)))]
         print("scan", json.dumps([place, rows, [s.copy for s in sides[1:]], best]), flush=True)
         for side, seconds in zip(sides[1:], best[1:]):  # noqa: B905
-            side.losses = side.losses + 1 if seconds > best[0] else 0
+            side.losses, side.gain = side.losses + 1 if seconds > best[0] else 0, best[0] / seconds
         if rows >= request["most_seen"]:
             sides = [side for side in sides if side.losses < MOST_LOSSES]
         if len(sides) == 1:

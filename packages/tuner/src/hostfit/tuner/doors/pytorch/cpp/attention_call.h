@@ -51,7 +51,7 @@ struct AttentionCall : product {
     }
     AttentionCall(const AttentionCall &) = delete;
 
-    // Returns nothing if the kernels refuse, or if a score is not finite: what follows from that is PyTorch's to say.
+    // Returns nothing if the kernels refuse, or if a score or a value is not finite: what follows from that is PyTorch's to say.
     std::optional<Attended> attend()
     {
         const at::Tensor output = at::native::empty_like(query, query.scalar_type(), at::kStrided, at::kCPU);
@@ -63,6 +63,10 @@ struct AttentionCall : product {
         bool is_finite = true;
         for (size_t at = 0; at < sums.size(); at++)
             is_finite &= std::isfinite(call.largest[at] += std::log(sums[at]));
+        const heads out = call.output;
+        for (int64_t head = 0; head < batch; head++) // its last query has multiplied every value that counts
+            for (int64_t p = 0, first = head / call.heads * out.sample + head % call.heads * out.head + (n - 1) * out.row; p < k; p++)
+                is_finite &= is_finite_at(types.c, out.data, first + p);
         return is_finite ? std::optional(Attended{output, logarithms}) : std::nullopt;
     }
 

@@ -53,6 +53,13 @@ inline std::optional<uint8_t> number_of(at::ScalarType type)
     return type == at::kFloat ? F32 : type == at::kHalf ? F16 : type == at::kBFloat16 ? std::optional<uint8_t>(BF16) : std::nullopt;
 }
 
+// Whether one of the types of `number_of` is finite at this place.
+inline bool is_finite_at(int type, const void *numbers, int64_t at)
+{
+    const uint32_t exponent = type == F32 ? 0x7f800000 : type == F16 ? 0x7c00 : 0x7f80;
+    return ((type == F32 ? static_cast<const uint32_t *>(numbers)[at] : static_cast<const uint16_t *>(numbers)[at]) & exponent) != exponent;
+}
+
 // Any other key means something that the kernels know nothing of, such as a negated view.
 inline bool is_ordinary(const at::TensorBase &tensor, at::ScalarType type)
 {
@@ -136,12 +143,9 @@ struct Call : product {
     // every result of its row, so the first of each tells.
     bool has_finite_rows() const
     {
-        const uint32_t exponent = types.c == F32 ? 0x7f800000 : types.c == F16 ? 0x7c00 : 0x7f80;
         bool is_finite = true;
-        for (int64_t j = 0; j < n; j++) {
-            const uint32_t bits = types.c == F32 ? static_cast<const uint32_t *>(*c)[j * m] : static_cast<const uint16_t *>(*c)[j * m];
-            is_finite &= (bits & exponent) != exponent;
-        }
+        for (int64_t j = 0; j < n; j++)
+            is_finite &= is_finite_at(types.c, *c, j * m);
         return is_finite;
     }
 
