@@ -96,6 +96,20 @@ def test_of_two_forms_that_write_alike_the_one_that_reads_prompts_faster_is_take
     assert (rows["seen"], {each["ratio"] for each in rows["gains"]}) == ([1], {4})
 
 
+@pytest.mark.parametrize(("outliers", "spared"), [(1, 1), (9, 3)])
+def test_layers_with_outlying_errors_are_spared_as_far_as_that_is_cheap(outliers, spared):
+    seen, rung = recording(), Rung(4, {Number.Q12: 1.6, Number.Q8: 1})
+    (usual,) = seen.layers
+    worst = [
+        replace(usual, errors=usual.errors | {Number.Q8: 0.04 - n / 1e4}) for n in range(outliers)
+    ]
+    seen = replace(seen, layers=[*worst, *[usual] * (100 - outliers)])
+    chosen = ServingPlan.of(seen, {F32: {1: rung}}, Allowance(8, 0.05, 8))
+    assert [each.type for each in chosen.copied] == [Number.Q12] * spared + [Number.Q8] * (
+        100 - spared
+    )
+
+
 def test_few_queries_are_served_only_with_few_keys():
     key = CallKey(Size(1, 1, 64, Trans.T), True, 1, is_attention=True)
     timings = {key: {n: Rung(2, {None: 1 if n < 512 else 2}) for n in (4, 16, 256, 512)}}

@@ -132,6 +132,8 @@ void run_panels(const struct job *job, struct range rows, struct range cols, cha
     if (i == rows.first && x->a.storage == code) \
         round_strip(rounded, x->b, col, width, x->k, panel_type_of(code), name##_BIAS);
             EACH_PANEL_TYPE(ROUND)
+            for (idx at = 0; !is_direct && at < width; at++) /* a tile asks only for its own C */
+                __builtin_prefetch(moved(x->c, epilogue.storage, row + height - 1 + (col + at) * x->ldc), 1);
             s.b = (const real *)rounded;
             s.c = is_direct ? (real *)x->c + row + col * x->ldc : sums[0];
             s.ldc = is_direct ? x->ldc : MOST_PANELS * PANEL_LINES;

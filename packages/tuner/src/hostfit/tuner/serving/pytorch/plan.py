@@ -1,24 +1,21 @@
 """From what was recorded and timed to what a profile serves and copies."""
 
-import math
-import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hostfit.datafiles import counted
 
-from ...doors.ledger import CallKey, Traced
+from ...doors.ledger import CallKey
 from ...doors.pytorch.extension import Copy
-from ...doors.rules import FASTER_IN_A_SCAN, Served, stretches_won
+from ...doors.rules import Served, stretches_won
 from ...gemm import Number
 from ...gemm.ranges import SizeRange
 from ..rows import LayerGains, gains_by_rows, open_ended
+from .choice import as_used, choose_copies
 from .layers import Allowance, Layer, Recording
 from .scan import Rung, Timings
 
-_WORTH_MORE_ROUNDING = 1.05
-_WEIGHT_OF_OTHER_ROWS = 0.15  # it settles a near tie: a model that wrote will also read prompts
 _FEW_QUERIES = (
     16  # fewer are served only with at most twice this many keys, much as they were timed
 )
@@ -51,10 +48,7 @@ class ServingPlan:
 
     @classmethod
     def of(cls, recording: Recording, timings: Timings, allowance: Allowance) -> "ServingPlan":
-        pairs = (
-            (each, _best_type(each, recording, timings, allowance)) for each in recording.layers
-        )
-        copied = [Copied(layer, number) for layer, number in pairs if number]
+        copied = [Copied(*each) for each in choose_copies(recording, timings, allowance)]
         stretches = []
         for key, ladder in timings.items():
             copies = dict.fromkeys(each.type for each in copied if each.layer.key.size == key.size)
@@ -120,7 +114,7 @@ class ServingPlan:
         copies = {each.layer.fingerprint: each.type for each in self.copied}
         for key, ladder in timings.items():
             layers = [each for each in recording.layers if each.key == key]
-            calls = [row for row, _ in _as_used(key, recording, timings)]
+            calls = [row for row, _ in as_used(key, recording, timings)]
             for layer in layers:
                 ways = {None, copies.get(layer.fingerprint)}
                 won = [each for way in ways for each in _stretches(key, ladder, way)]
@@ -156,40 +150,12 @@ def _with_keys(stretch: Served) -> Iterator[Served]:
             yield replace(stretch, size=ends[0], last=ends[1], is_attention=True)
 
 
-def _as_used(key: CallKey, recording: Recording, timings: Timings) -> Iterator[tuple[Traced, Rung]]:
-    """Yield the program's calls that differ from these only in rows, each with the nearest rung."""
-    ladder = timings.get(key, {})
-    for each in recording.calls:
-        if ladder and each.key.with_rows(1) == key:
-            yield each, ladder[min(ladder, key=lambda rows: abs(rows - each.size.n))]
-
-
-def _best_type(
-    layer: Layer, recording: Recording, timings: Timings, allowance: Allowance
-) -> Number | None:
-    used, best, least = [*_as_used(layer.key, recording, timings)], None, math.inf
-    for number in allowance.types_for(layer):
-        error = layer.errors.get(number, math.inf)
-        is_allowed = error < math.inf if number is layer.lossless else error <= allowance.error
-        wins = [rung.ratio(number) > FASTER_IN_A_SCAN for _, rung in used]
-        if is_allowed and any(wins):
-            total = sum(
-                row.calls * (rung.ours[number] if has_won else rung.without(number))
-                for (row, rung), has_won in zip(used, wins, strict=True)
-            )
-            gains = (max(1, each.ratio(number)) for each in timings[layer.key].values())
-            total /= statistics.geometric_mean(gains) ** _WEIGHT_OF_OTHER_ROWS
-            if total * _WORTH_MORE_ROUNDING < least:
-                best, least = number, total
-    return best
-
-
 def _ratio_as_used(stretch: Served, recording: Recording, timings: Timings) -> float | None:
     """Return the gain over PyTorch on the program's own calls among these, if it made any."""
     key = CallKey(stretch.size, stretch.is_batch, stretch.most_threads, stretch.is_attention)
     key = key.with_rows(1)
     span, theirs, ours = SizeRange(stretch.size, stretch.last or stretch.size), 0.0, 0.0
-    for row, rung in _as_used(key, recording, timings):
+    for row, rung in as_used(key, recording, timings):
         if row.size in span and stretch.copy in rung.ours:
             theirs += row.calls * rung.theirs
             ours += row.calls * rung.ours[stretch.copy]
