@@ -5,9 +5,10 @@ from itertools import combinations
 
 import pytest
 
+from hostfit.tuner.doors.ledger import Traced
 from hostfit.tuner.doors.rules import Served
 from hostfit.tuner.gemm import Number, Size, Trans
-from hostfit.tuner.gemm.products import MAX_DIMENSION
+from hostfit.tuner.gemm.products import MAX_DIMENSION, Product
 from hostfit.tuner.host.classes import class_of, classes_for
 from hostfit.tuner.host.machine import Need
 from hostfit.tuner.serving.rows import LayerGains, gains_by_rows, open_ended
@@ -59,11 +60,15 @@ def test_more_rows_than_were_timed_are_served_if_the_gain_will_last(ratios, goes
     assert (open_ended([stretch], ratios)[0].last.n == MAX_DIMENSION) == goes_on
 
 
+def calls(rows, seconds):
+    return Traced(Product(replace(LAYER, n=rows)), (0, 0, 0), "sgemm", "", 1, 1, seconds, 0, 0)
+
+
 def test_the_gain_by_rows_is_1_where_nothing_is_served():
     stretch = Served(replace(LAYER, n=1), last=replace(LAYER, n=2))
     layers = (
-        LayerGains(3, [8, 8], {1: 3, 2: 1.5, 4: 0.5}, [stretch]),
-        LayerGains(1, [1], {1: 1}, []),
+        LayerGains(3, [calls(8, 2), calls(8, 1)], {1: 3, 2: 1.5, 4: 0.5}, [stretch]),
+        LayerGains(1, [calls(1, 0.01)], {1: 1}, []),
     )
     found = gains_by_rows(layers)
     assert found["seen"] == [8]

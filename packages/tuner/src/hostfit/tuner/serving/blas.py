@@ -114,9 +114,8 @@ class BlasCalls:
                             by_rows = {size.n: ratios[size] for size in span.scanned}
                             won = open_ended(won, by_rows)
                             if threads == self._pipeline.options.threads:
-                                seen = [row.size.n for row in rows]
                                 seconds = sum(self._spent[each] for each in self._ranges[span])
-                                layers.append(LayerGains(seconds, seen, by_rows, won))
+                                layers.append(LayerGains(seconds, rows, by_rows, won))
                         stretches += won
             except TunerError as error:
                 observer.notice(

@@ -1,13 +1,16 @@
 """What is gained at each number of *rows*, which are the n of a layer's size."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..doors.ledger import Traced
 from ..doors.rules import FASTER, Served
 from ..gemm.products import MAX_DIMENSION
 
 _SHOWN = [2**power for power in range(13)]
+_LEAST_SEEN = 0.02  # of the time of the heaviest rows; a model's head gets other rows than its body
 _FEWEST_TO_GO_ON = 64  # below that, kernels still change their form with the rows
 
 
@@ -34,7 +37,7 @@ class LayerGains(NamedTuple):
     """Those of all layers that have one shape."""
 
     seconds: float  # that the program spent in them
-    seen: Sequence[int]  # the rows that it gave them
+    calls: Sequence[Traced]  # that show which rows it gave them
     ratios: Mapping[int, float]  # by the rows that were timed
     stretches: Sequence[Served]
 
@@ -50,7 +53,10 @@ def gains_by_rows(layers: Iterable[LayerGains]) -> dict[str, object] | None:
         return None
     total = sum(each.seconds for each in layers)
     gains = {n: total / sum(each.seconds / each.at(n) for each in layers) for n in _SHOWN}
+    seen = defaultdict[int, float](float)
+    for call in (call for each in layers for call in each.calls):
+        seen[call.size.n] += call.seconds
     return {
-        "seen": sorted({*max(layers, key=lambda each: each.seconds).seen}),
+        "seen": sorted(rows for rows in seen if seen[rows] >= _LEAST_SEEN * max(seen.values())),
         "gains": [{"rows": rows, "ratio": round(gain, 3)} for rows, gain in gains.items()],
     }

@@ -120,7 +120,7 @@ class ServingPlan:
                 won = [each for way in ways for each in _stretches(key, ladder, way)]
                 ratios = {n: r.theirs / r.fastest(ways) for n, r in ladder.items()}
                 seconds = sum(each.seconds for each in calls) / len(layers)
-                yield LayerGains(seconds, [each.size.n for each in calls], ratios, won)
+                yield LayerGains(seconds, calls, ratios, won)
 
 
 def _form_of(stretch: Served) -> str:
