@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -83,6 +83,9 @@ class Logic:
                 continue
             rows[row.size, row.threads] = row
         return replace(self, rows=tuple(rows.values()))
+
+    def only(self, sizes: Collection[Size]) -> "Logic":
+        return replace(self, rows=tuple(row for row in self.rows if row.size in sizes))
 
     def kernels(self, threads: int) -> dict[Size, str]:
         """Return each size's kernel from the widest search that stayed within `threads`."""

@@ -121,9 +121,9 @@ class MachineKernels:
         with lock(folder / "lock", folder, observer.notice):
             if found := self.find(need, seconds_per_class):
                 return found
-            logic = read_logic(self._search(need.classes, seconds_per_class, observer))
-            rows = tuple(each for each in logic.rows if each.size in need.classes)
-            replace(logic, rows=rows).write(chosen := folder / "chosen.yaml")
+            searched = self._search(need.classes, seconds_per_class, observer)
+            logic = read_logic(searched).only(need.classes)
+            logic.write(chosen := folder / "chosen.yaml")
             work = Path(tempfile.mkdtemp(prefix="library-", dir=folder))  # fits may use the others
             options = HostOptions(
                 logic=chosen,
@@ -138,7 +138,7 @@ class MachineKernels:
             shutil.rmtree(work / SOURCE)
             ready = Ready(
                 (*map(str, need.classes),),
-                tuple(str(each.size) for each in rows),
+                tuple(str(each.size) for each in logic.rows),
                 tuple(each.value for each in need.numbers),
                 need.threads,
                 seconds_per_class,

@@ -77,13 +77,13 @@ class Program:
         most = self.remembered(key, lambda: min(self.budget or _MOST_SECONDS, self.spare_seconds()))
         pipeline = self._pipeline(spent, {} if base else heavy_ranges(spent), most, options)
         if base:
-            shares = {size: share * each / sum(spent.values()) for size, each in spent.items()}
+            total = sum(spent.values())
+            shares = {size: share * each / total for size, each in spent.items()}
             measure = partial(self._worth, pipeline, base, shares)
             if not (worth := self.remembered(["worth", self.work.name, base.library], measure)):
                 return Tuned(base, pipeline)
             own = {size: spent[size] for size in worth if size in spent}
-            rows = (row for row in read_logic(base.logic).rows if row.size in need.classes)
-            replace(read_logic(base.logic), rows=(*rows,)).write(start := self.work / "start.yaml")
+            read_logic(base.logic).only(need.classes).write(start := self.work / "start.yaml")
             pipeline = self._pipeline(own, {}, most, replace(options, start=start))
 
         def run() -> Path:
@@ -97,8 +97,10 @@ class Program:
 
     def _machines_kernels(self, need: Need) -> Kernels | None:
         """Where the user allows too little time for them, it takes what there is."""
-        if not need.classes or (found := self.machines.find(need)):
-            return found if need.classes else None
+        if not need.classes:
+            return None
+        if found := self.machines.find(need):
+            return found
         seconds = SECONDS_PER_CLASS * len(need.classes)
         key = ["time for the machine", self.work.name]
         spare = self.remembered(key, lambda: self.spare_seconds() / _TO_BUILD_TOO)

@@ -16,9 +16,7 @@ from .choice import as_used, choose_copies
 from .layers import Allowance, Layer, Recording
 from .scan import Rung, Timings
 
-_FEW_QUERIES = (
-    16  # fewer are served only with at most twice this many keys, much as they were timed
-)
+_FEW_QUERIES = 16  # fewer are served only with up to twice this many keys, much as they were timed
 _CHECK_MARGIN = 4  # the checking mode objects to so many times the error that was measured
 
 
@@ -115,9 +113,11 @@ class ServingPlan:
         for key, ladder in timings.items():
             layers = [each for each in recording.layers if each.key == key]
             calls = [row for row, _ in as_used(key, recording, timings)]
+            used = {None, *(copies.get(each.fingerprint) for each in layers)}
+            stretches = {way: _stretches(key, ladder, way) for way in used}
             for layer in layers:
                 ways = {None, copies.get(layer.fingerprint)}
-                won = [each for way in ways for each in _stretches(key, ladder, way)]
+                won = [each for way in ways for each in stretches[way]]
                 ratios = {n: r.theirs / r.fastest(ways) for n, r in ladder.items()}
                 seconds = sum(each.seconds for each in calls) / len(layers)
                 yield LayerGains(seconds, calls, ratios, won)
